@@ -1,0 +1,1 @@
+"""A terminal explorer and CI gate for the traces of AI agents."""

@@ -1,0 +1,5 @@
+"""The one kind of failure that users are meant to see."""
+
+
+class TracetuiError(Exception):
+    """The work could not be done. The message is one sentence that names the cause."""

@@ -1,0 +1,1 @@
+"""From JSON values to events: one module a format."""

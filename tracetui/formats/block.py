@@ -1,0 +1,56 @@
+"""Where records can be found again, so that their metadata need not stay in memory."""
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from tracetui.formats.values import fields
+from tracetui.sources.decoding import decode
+from tracetui.sources.source import CHUNK_BYTES, Store
+
+
+class Block(Struct, eq=False, gc=False):
+    """A run of events in a store, one a line."""
+
+    file: str
+    line_numbers: Sequence[int]
+    store: Store
+    offset: int
+    size: int
+
+    def data(self) -> bytes:
+        return self.store.read_at(self.offset, self.size)
+
+    def lines(self) -> list[bytes]:
+        return _recent_lines(self) if self.size <= 4 * CHUNK_BYTES else _lines(self)
+
+    def record(self, index: int) -> dict[str, Any]:
+        """The event at `index` with all its metadata; empty if the file no longer holds it."""
+        try:
+            return fields(decode(self.lines()[index]))
+        except (IndexError, ValueError, RecursionError):
+            return {}
+
+
+class Place(NamedTuple):
+    block: Block
+    at: int
+
+    @property
+    def file(self) -> str:
+        return self.block.file
+
+    @property
+    def line(self) -> int:
+        return self.block.line_numbers[self.at]
+
+
+def _lines(block: Block) -> list[bytes]:
+    return io.BytesIO(block.data()).readlines()
+
+
+# Spans that are neighbours in a tree are mostly neighbours in the file.
+_recent_lines = lru_cache(maxsize=128)(_lines)

@@ -1,0 +1,71 @@
+"""Langfuse's exported traces, and its observations on their own."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tracetui.formats.conventions import kind_of
+from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, Note, Unreadable, Whole
+from tracetui.formats.values import fields, identifier, number, objects, text, time_ms, unfolded
+
+_READ_KEYS = frozenset(
+    {"id", "traceId", "parentObservationId", "name", "startTime", "endTime", "statusMessage"}
+)
+
+
+def claims(record: dict[str, Any]) -> bool:
+    if "observations" in record or "observations" in fields(record.get("trace")):
+        return True
+    return "parentObservationId" in record or (
+        "level" in record and "startTime" in record and "traceId" in record
+    )
+
+
+def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
+    if "startTime" in record:
+        yield _span(record, None)
+        return
+    trace = fields(record.get("trace")) or record
+    # The UI's download holds the same observations in both places.
+    for observation in objects(record.get("observations")) or objects(trace.get("observations")):
+        yield _span(observation, trace.get("id"))
+
+
+def _span(observation: dict[str, Any], trace_id: Any) -> Whole | Unreadable:
+    get = observation.get
+    trace_id, span_id = identifier(get("traceId") or trace_id), identifier(get("id"))
+    if not trace_id or not span_id:
+        return NO_ID
+    metadata = {key: value for key, value in observation.items() if key not in _READ_KEYS and value}
+    if own := fields(unfolded(metadata.get("metadata"))):
+        del metadata["metadata"]
+        metadata = own | metadata
+    usage = fields(get("usageDetails")) or fields(get("usage"))
+    amounts = {
+        "inputTokens": get("inputUsage") or _total(usage, "input") or get("promptTokens"),
+        "outputTokens": get("outputUsage") or _total(usage, "output") or get("completionTokens"),
+        "costUsd": get("totalCost") or fields(get("costDetails")).get("total") or get("calculatedTotalCost"),
+    }
+    if not any(amounts.values()):
+        metadata.pop("usage", None)  # Zeros, on an observation that used nothing.
+    metadata |= {key: amount for key, amount in amounts.items() if amount}
+    first_output = time_ms(get("completionStartTime"))
+    # An event is a moment, and never has an end.
+    finished = get("endTime") or get("type") == "EVENT"
+    return Whole(
+        trace_id,
+        span_id,
+        identifier(get("parentObservationId")),
+        text(get("name")) or "",
+        kind_of(get("type")) or PLAIN_KIND,
+        time_ms(get("startTime")),
+        time_ms(get("endTime")),
+        "open" if not finished else "error" if get("level") == "ERROR" else "ok",
+        metadata,
+        error_message=text(get("statusMessage")) or None,
+        events=[Note("first_output", first_output, {})] if first_output else None,
+    )
+
+
+def _total(usage: dict[str, Any], direction: str) -> float:
+    """Langfuse keeps cached and reasoning tokens apart, under keys such as `input_cached_tokens`."""
+    return sum(number(count) or 0 for key, count in usage.items() if direction in key and "Cost" not in key)

@@ -1,0 +1,97 @@
+"""What the formats that descend from OpenTelemetry share."""
+
+from typing import Any
+
+from tracetui.formats.events import NO_ID, PLAIN_KIND, Note, Unreadable, Whole
+from tracetui.formats.values import number, otel_id, text
+
+_STATUS_CODES: dict[Any, str] = {None: "ok", 0: "ok", 1: "ok", 2: "error"}
+_STATUS_CODES |= {str(code): status for code, status in _STATUS_CODES.items()}
+# OTLP has no place for these, so `export` writes them as attributes and reading takes them back.
+OWN_PREFIX = "tracetui."
+_OWN_MARK = OWN_PREFIX + "kind"
+_OWN_TEXTS = ("kind", "status", "trace_id", "span_id", "parent_span_id")
+_OWN_KEYS = [
+    OWN_PREFIX + key for key in (*_OWN_TEXTS, "error_category", "terminated", "started_at_ms", "ended_at_ms")
+]
+
+
+def status_word(code: Any) -> str:
+    """From `2`, `"ERROR"`, `"STATUS_CODE_ERROR"` or `"StatusCode.ERROR"`."""
+    word = _STATUS_CODES.get(code) if isinstance(code, int | str | None) else None
+    return word or str(code).lower().removeprefix("status_code_").removeprefix("statuscode.")
+
+
+def span(
+    trace_id: str | None,
+    span_id: str | None,
+    parent_id: str | None,
+    name: Any,
+    started_at_ms: float | None,
+    ended_at_ms: float | None,
+    status: str,
+    message: Any,
+    attributes: dict[str, Any],
+    events: list[Note] | None,
+    origin: dict[str, Any] | None,
+) -> Whole | Unreadable:
+    if not trace_id or not span_id:
+        return NO_ID
+    if not ended_at_ms and started_at_ms != ended_at_ms:
+        status, ended_at_ms = "open", None
+    whole = Whole(
+        trace_id,
+        span_id,
+        parent_id,
+        text(name) or "",
+        PLAIN_KIND,
+        started_at_ms,
+        ended_at_ms,
+        status,
+        attributes,
+        events=events,
+        otel=origin,
+    )
+    if status == "error":
+        whole.error_category, whole.error_message = failure(attributes, events or [], text(message))
+    if _OWN_MARK in attributes:
+        _take_back_own_fields(whole, text(message))
+    elif "logfire.span_type" in attributes:
+        _read_logfire(whole)
+    return whole
+
+
+def link(trace_id: Any, span_id: Any, attributes: dict[str, Any]) -> dict[str, Any]:
+    return {"traceId": otel_id(trace_id, 32), "spanId": otel_id(span_id, 16), "attributes": attributes}
+
+
+def failure(
+    attributes: dict[str, Any], events: list[Note], message: str | None
+) -> tuple[str | None, str | None]:
+    """The category and message of an error, which producers spread over three places."""
+    raised = next((event.metadata for event in reversed(events) if event.name == "exception"), {})
+    category = text(attributes.get("error.type") or raised.get("exception.type"))
+    return category, message or text(raised.get("exception.message"))
+
+
+def _read_logfire(whole: Whole) -> None:
+    """A pending span announces the start of the span that it names as its parent."""
+    if whole.metadata["logfire.span_type"] == "pending_span" and whole.parent_span_id:
+        whole.span_id = whole.parent_span_id
+        whole.parent_span_id = text(whole.metadata.get("logfire.pending_parent_id"))
+        whole.status, whole.ended_at_ms = "open", None
+
+
+def _take_back_own_fields(whole: Whole, message: str | None) -> None:
+    own = {
+        key.removeprefix(OWN_PREFIX): whole.metadata.pop(key) for key in _OWN_KEYS if key in whole.metadata
+    }
+    for field in _OWN_TEXTS:
+        if own.get(field):
+            setattr(whole, field, text(own[field]))
+    whole.error_category, whole.error_message = text(own.get("error_category")), message or None
+    whole.terminated = text(own.get("terminated"))
+    if "started_at_ms" in own:
+        whole.timestamp_ms = number(own["started_at_ms"])
+    if "ended_at_ms" in own:
+        whole.ended_at_ms = number(own["ended_at_ms"])

@@ -1,0 +1,110 @@
+"""OTLP JSON, in the dialects of the SDKs, the Collector, Tempo and protobuf's own JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tracetui.formats import otel
+from tracetui.formats.events import Event, Note, Unreadable
+from tracetui.formats.values import fields, number, objects, otel_id, text, time_ms
+
+_RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
+_SCOPE_LISTS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+_OTHER_SIGNALS = ("resourceMetrics", "resourceLogs", "resource_metrics", "resource_logs")
+_SIGNS = frozenset({*_RESOURCE_LISTS, *_SCOPE_LISTS, *_OTHER_SIGNALS, "startTimeUnixNano"})
+_CAMEL_CASE = {
+    "trace_id": "traceId",
+    "span_id": "spanId",
+    "parent_span_id": "parentSpanId",
+    "start_time_unix_nano": "startTimeUnixNano",
+    "end_time_unix_nano": "endTimeUnixNano",
+}
+_NANOS_PER_MS = 1_000_000
+
+
+def claims(record: dict[str, Any]) -> bool:
+    return not _SIGNS.isdisjoint(_unwrapped(record))
+
+
+def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
+    record = _unwrapped(record)
+    if "startTimeUnixNano" in record:
+        yield read_span(record, {})
+        return
+    for resource_spans in _listed(record, _RESOURCE_LISTS) or [record]:
+        resource = attributes(fields(resource_spans.get("resource")).get("attributes"))
+        for scope_spans in _listed(resource_spans, _SCOPE_LISTS):
+            origin = {"resource": resource}
+            if scope := fields(scope_spans.get("scope") or scope_spans.get("instrumentationLibrary")):
+                origin["scope"] = {key: scope[key] for key in ("name", "version") if key in scope}
+            for span in objects(scope_spans.get("spans")):
+                yield read_span(span, origin)
+
+
+def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadable:
+    if "spanId" not in span:
+        span = {_CAMEL_CASE.get(key, key): value for key, value in span.items()}
+    get = span.get
+    status = get("status")
+    code, message = (status.get("code"), status.get("message")) if type(status) is dict else (status, None)
+    if kind := get("kind"):
+        origin = {**origin, "kind": kind}
+    if links := get("links"):
+        origin = {**origin, "links": [_link(link) for link in objects(links)]}
+    return otel.span(
+        otel_id(get("traceId"), 32),
+        otel_id(get("spanId"), 16),
+        otel_id(get("parentSpanId"), 16),
+        get("name"),
+        time_ms(get("startTimeUnixNano"), _NANOS_PER_MS),
+        time_ms(get("endTimeUnixNano"), _NANOS_PER_MS),
+        otel.status_word(code),
+        message,
+        attributes(get("attributes")),
+        [_event(event) for event in objects(events)] if (events := get("events")) else None,
+        origin or None,
+    )
+
+
+def attributes(pairs: Any) -> dict[str, Any]:
+    if type(pairs) is not list:
+        return fields(pairs)
+    return {str(pair.get("key")): _value(pair.get("value")) for pair in pairs if type(pair) is dict}
+
+
+def _value(boxed: Any) -> Any:
+    if type(boxed) is not dict:
+        return boxed
+    for box, value in boxed.items():
+        if box == "stringValue":
+            return value
+        if box in ("intValue", "int_value", "doubleValue", "double_value"):
+            return value if (parsed := number(value)) is None else parsed
+        if box in ("arrayValue", "array_value"):
+            return [_value(item) for item in objects(fields(value).get("values"))]
+        if box in ("kvlistValue", "kvlist_value"):
+            return attributes(fields(value).get("values"))
+        if value is not None:
+            return value
+    return None
+
+
+def _event(event: dict[str, Any]) -> Note:
+    at_ms = time_ms(event.get("timeUnixNano", event.get("time_unix_nano")), _NANOS_PER_MS)
+    return Note(text(event.get("name")) or "", at_ms, attributes(event.get("attributes")))
+
+
+def _link(link: dict[str, Any]) -> dict[str, Any]:
+    trace_id, span_id = link.get("traceId", link.get("trace_id")), link.get("spanId", link.get("span_id"))
+    return otel.link(trace_id, span_id, attributes(link.get("attributes")))
+
+
+def _listed(holder: dict[str, Any], keys: tuple[str, ...]) -> list[dict[str, Any]]:
+    for key in keys:
+        if holder.get(key):
+            return objects(holder[key])
+    return []
+
+
+def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 of Tempo's API and version 3 of Jaeger's put the request under one key."""
+    return fields(record.get("trace") or record.get("result")) or record if len(record) <= 4 else record

@@ -1,0 +1,87 @@
+"""Ids, numbers, times and statuses, however they are spelled. An odd value reads as None."""
+
+import base64
+import binascii
+from datetime import UTC, datetime
+from typing import Any
+
+from tracetui.sources.decoding import decode
+
+# Nothing that a trace measures is larger, and sums of such numbers stay finite.
+LARGEST_NUMBER = 1e20
+NO_PARENT = frozenset({None, "", "null", "None", "0" * 16})
+
+
+def text(value: Any) -> str | None:
+    return value if isinstance(value, str) or value is None else str(value)
+
+
+def identifier(value: Any) -> str | None:
+    """Ids are text, so `7` and `"7"` are the same one."""
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value) if type(value) in (int, float) else None
+
+
+def otel_id(value: Any, digits: int) -> str | None:
+    """An OpenTelemetry id as bare lower-case hex, from hex, `0x` hex, base64 or an integer."""
+    if type(value) is not str:
+        return f"{value:0{digits}x}" if type(value) is int else None
+    if len(value) == digits * 3 // 4 and value.endswith("="):
+        try:
+            return base64.urlsafe_b64decode(value).hex()
+        except (binascii.Error, ValueError):
+            return value
+    return value.lower().removeprefix("0x") or None
+
+
+def number(value: Any) -> float | None:
+    if isinstance(value, str):
+        try:
+            value = int(value) if value.isdigit() else float(value)
+        except ValueError:
+            return None
+    return value if isinstance(value, int | float) and abs(value) < LARGEST_NUMBER else None
+
+
+def time_ms(value: Any, units_per_ms: float | None = None) -> float | None:
+    """Epoch milliseconds, from ISO 8601 or a number. Without a unit, the size of the number tells it."""
+    is_date = isinstance(value, str) and value[4:5] == "-"
+    epoch = None if is_date else number(value)
+    if epoch is None:
+        return _iso_ms(value) if isinstance(value, str) else None
+    if units_per_ms is None:
+        units_per_ms = 0.001 if epoch < 1e11 else 1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000
+    return round(epoch * 1000 / units_per_ms) / 1000
+
+
+def _iso_ms(value: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(value.strip().upper().removesuffix("UTC").rstrip())
+    except ValueError:
+        return None
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=UTC)
+    return round(moment.timestamp() * 1_000_000) / 1000
+
+
+def unfolded(value: Any) -> Any:
+    """The value inside a string that holds JSON, even twice over; any other value as it is."""
+    while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
+        try:
+            value = decode(value)
+        except (ValueError, RecursionError):
+            break
+    return value
+
+
+def fields(value: Any) -> dict[str, Any]:
+    """`value` if it is an object, else an empty one."""
+    return value if type(value) is dict else {}
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """The objects in `value` if it is a list."""
+    return [item for item in value if type(item) is dict] if type(value) is list else []

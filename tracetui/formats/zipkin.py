@@ -1,0 +1,57 @@
+"""Zipkin v2. Records that share an id, such as a client's and a server's half, are parts of one span."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tracetui.formats import otel
+from tracetui.formats.events import Event, Note, Unreadable, Whole
+from tracetui.formats.values import fields, number, objects, otel_id, text, time_ms, unfolded
+
+_MICROS_PER_MS = 1000
+_SIGNS = frozenset({"localEndpoint", "remoteEndpoint", "annotations", "shared"})
+
+
+def claims(record: dict[str, Any]) -> bool:
+    if "traceId" not in record or "id" not in record:
+        return False
+    return not _SIGNS.isdisjoint(record) or ("timestamp" in record and "duration" in record)
+
+
+def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
+    get = record.get
+    tags = fields(get("tags"))
+    start, duration = number(get("timestamp")), number(get("duration"))
+    failed = "error" in tags or tags.get("otel.status_code") == "ERROR"
+    events = [_annotation(annotation) for annotation in objects(get("annotations"))]
+    service = fields(get("localEndpoint")).get("serviceName")
+    span = otel.span(
+        otel_id(get("traceId"), 32),
+        otel_id(get("id"), 16),
+        otel_id(get("parentId"), 16),
+        get("name"),
+        time_ms(start, _MICROS_PER_MS),
+        None if start is None or duration is None else time_ms(start + duration, _MICROS_PER_MS),
+        "error" if failed else "ok",
+        tags.get("error"),
+        tags,
+        events or None,
+        {"resource": {"service.name": service}} if service else None,
+    )
+    if isinstance(span, Whole):
+        span.is_part = True
+        if failed and span.status == "open":
+            span.status, span.error_message = "error", text(tags.get("error")) or None
+        elif not failed and start is None and duration is None:
+            span.status = "open"  # A late annotation is no evidence that the span ended.
+    yield span
+
+
+def _annotation(annotation: dict[str, Any]) -> Note:
+    at_ms, value = time_ms(annotation.get("timestamp"), _MICROS_PER_MS), annotation.get("value")
+    # OpenTelemetry writes an event as the JSON text {"name": {attributes}}.
+    event = fields(unfolded(value))
+    if len(event) == 1:
+        ((name, attributes),) = event.items()
+        if isinstance(attributes, dict | None):
+            return Note(name, at_ms, attributes or {})
+    return Note(text(value) or "", at_ms, {})

@@ -1,0 +1,218 @@
+"""Applies events to a forest, one at a time. The result does not depend on their order."""
+
+from collections.abc import Sequence
+from sys import intern
+from typing import NamedTuple
+
+from tracetui.formats.block import Block, Place
+from tracetui.formats.events import Ended, Event, Moment, Started, Terminated, Whole
+from tracetui.formats.reader import BATCH_EVENTS
+from tracetui.model.diagnostics import Code, Diagnostic, called, short
+from tracetui.model.forest import Forest, WaitingEnd
+from tracetui.model.span import FACTS_OF_KIND, STATUS_OF, UNTIMED, Span, meaningful, refined
+from tracetui.model.trace import Trace
+
+# Spans keep their index in a block. Shared integers spare each of them two objects.
+_INDEXES = tuple(range(BATCH_EVENTS))
+
+
+class PendingLimits(NamedTuple):
+    """How long and how many ends that arrive live may wait for their starts."""
+
+    ttl_seconds: float = 300
+    most: int = 100_000
+
+
+class Assembler:
+    """Each event costs O(log n): none walks up the ancestors or along the siblings."""
+
+    def __init__(self, forest: Forest, limits: PendingLimits) -> None:
+        self._forest = forest
+        self._limits = limits
+        self._arrived_at: float | None = None
+
+    def apply(self, block: Block, events: Sequence[Event], arrived_at: float | None = None) -> None:
+        """`arrived_at` is the clock's reading for events that arrive live, and None for old ones."""
+        forest = self._forest
+        forest.version += 1
+        self._arrived_at = arrived_at
+        trace_id, trace = None, None
+        for at, event in zip(_INDEXES, events, strict=False):
+            if event.trace_id != trace_id:
+                trace_id = event.trace_id
+                if trace := forest.by_id.get(trace_id):
+                    trace.version = forest.version
+            if type(event) is Started:
+                trace = trace or self._begin(trace_id)
+                if event.span_id in trace.by_id:
+                    self._repeated("duplicate_start", event, Place(block, at), "started twice")
+                else:
+                    self._start(trace, event, block, at)
+            elif type(event) is Ended:
+                span = trace.by_id.get(event.span_id) if trace else None
+                if trace is None or span is None:
+                    self._hold(event, Place(block, at))
+                elif span.status == "open":
+                    self._end(trace, span, event, event.timestamp_ms, block, at)
+                else:
+                    self._repeated("duplicate_end", event, Place(block, at), "ended twice")
+            elif type(event) is Whole:
+                trace = trace or self._begin(trace_id)
+                self._add_whole(trace, event, block, at)
+            elif type(event) is Moment:
+                self._note(event, Place(block, at))
+            elif type(event) is Terminated:
+                forest.terminations.setdefault(trace_id, event)
+
+    def evict(self, now: float) -> None:
+        """Give up on the live ends that have waited too long, or that are too many."""
+        forest, live = self._forest, self._forest.live_ends
+        too_old = now - self._limits.ttl_seconds
+        while live and (len(live) > self._limits.most or next(iter(live.values())) <= too_old):
+            key, _ = live.popitem(last=False)
+            forest.diagnostics.add(forest.waiting_ends.pop(key).diagnostic("its start did not come in time"))
+            forest.version += 1
+
+    def _begin(self, trace_id: str) -> Trace:
+        trace = self._forest.by_id[trace_id] = Trace(trace_id)
+        trace.version = self._forest.version
+        self._forest.traces.append(trace)
+        return trace
+
+    def _start(self, trace: Trace, event: Started | Whole, block: Block, at: int) -> Span:
+        number = len(trace.spans)
+        start = event.timestamp_ms
+        if start is None:
+            start = UNTIMED + number
+        else:
+            if start > trace.latest_ms:
+                trace.latest_ms = start
+            if start < trace.earliest_ms:
+                trace.earliest_ms = start
+        span = Span(start, event.span_id, number, intern(event.name), FACTS_OF_KIND[event.kind], block, at)
+        trace.add(span, event.parent_span_id)
+        if event.metadata:
+            span.learn(event.metadata)
+        if self._forest.waiting_ends:
+            self._end_if_waiting(trace, span)
+        return span
+
+    def _end(
+        self, trace: Trace, span: Span, event: Ended | Whole, end: float | None, block: Block, at: int
+    ) -> None:
+        span.ended_at_ms, span.end_block, span.end_at = end, block, at
+        trace.ended += 1
+        status = STATUS_OF[event.status]
+        if status != "ok":
+            if status is None or status == "open":
+                status = "unknown"
+                complaint = f"has the status {event.status!r:.40}, which is not ok, error or cancelled"
+                self._report("unknown_status", event, Place(block, at), complaint)
+            elif status == "error":
+                trace.failures.append(span)
+            if event.error_category:
+                span.facts = refined(span.facts, "error_category", event.error_category)
+        span.status = status
+        if type(event) is Ended:
+            if event.metadata:
+                span.learn(event.metadata)
+            if event.name:
+                span.name = intern(event.name)
+        if end is None:
+            return
+        if end > trace.latest_ms:
+            trace.latest_ms = end
+        if end < span.start < UNTIMED:
+            complaint = f"ends {span.start - end:.6g} ms before it starts, so its duration is taken as 0"
+            self._report("end_before_start", event, Place(block, at), complaint)
+
+    def _add_whole(self, trace: Trace, event: Whole, block: Block, at: int) -> None:
+        finished = STATUS_OF[event.status] != "open"
+        span = trace.by_id.get(event.span_id)
+        if span is None:
+            span = self._start(trace, event, block, at)
+        elif event.is_part:
+            self._merge(trace, span, event, Place(block, at))
+        elif finished and span.status == "open":
+            self._replace(trace, span, event, block, at)
+        elif finished or span.status == "open":
+            self._repeated("duplicate_start", event, Place(block, at), "was written twice")
+        if finished and span.status == "open":
+            self._end(trace, span, event, event.ended_at_ms, block, at)
+        if event.terminated is not None:
+            self._forest.terminations.setdefault(trace.id, Terminated(trace.id, None, event.terminated))
+        for note in event.events or ():
+            if note.name == "first_output":
+                self._first_output(event, note.timestamp_ms)
+
+    def _replace(self, trace: Trace, span: Span, event: Whole, block: Block, at: int) -> None:
+        """A finished record takes the place of the unfinished one."""
+        span.name, span.facts, span.block, span.at = intern(event.name), FACTS_OF_KIND[event.kind], block, at
+        span.input_tokens = span.output_tokens = span.cost_usd = None
+        span.learn(event.metadata)
+        trace.move(
+            span, span.start if event.timestamp_ms is None else event.timestamp_ms, event.parent_span_id
+        )
+
+    def _merge(self, trace: Trace, span: Span, part: Whole, place: Place) -> None:
+        """The span covers all its parts, is named by the earliest, and failed if any did."""
+        self._moments_of(part).append(place)
+        span.learn(part.metadata)
+        start = span.start if part.timestamp_ms is None else part.timestamp_ms
+        if part.name and (not span.name or (start, part.name) < (span.start, span.name)):
+            span.name = intern(part.name)
+        trace.move(span, min(start, span.start), trace.parent_id(span) or part.parent_span_id)
+        if span.status == "open":
+            return
+        if part.ended_at_ms is not None:
+            span.ended_at_ms = max(part.ended_at_ms, span.ended_at_ms or 0)
+            trace.latest_ms = max(trace.latest_ms, span.ended_at_ms)
+        if part.status == "error" and span.status != "error":
+            span.status = "error"
+            span.facts = refined(span.facts, "error_category", part.error_category)
+            trace.failures.append(span)
+
+    def _hold(self, event: Ended, place: Place) -> None:
+        forest, key = self._forest, (event.trace_id, event.span_id)
+        if key in forest.waiting_ends:
+            self._repeated("duplicate_end", event, place, "ended twice")
+            return
+        # What waits must not keep a prompt or a stack trace in memory.
+        event.error_message, event.metadata = None, meaningful(event.metadata)
+        forest.waiting_ends[key] = WaitingEnd(event, place)
+        if self._arrived_at is not None:
+            forest.live_ends[key] = self._arrived_at
+            self.evict(self._arrived_at)
+
+    def _end_if_waiting(self, trace: Trace, span: Span) -> None:
+        if waiting := self._forest.waiting_ends.pop((trace.id, span.id), None):
+            self._forest.live_ends.pop((trace.id, span.id), None)
+            self._end(trace, span, waiting.event, waiting.event.timestamp_ms, *waiting.place)
+
+    def _note(self, event: Moment, place: Place) -> None:
+        self._moments_of(event).append(place)
+        if event.name == "first_output":
+            self._first_output(event, event.timestamp_ms)
+        if event.timestamp_ms is not None:
+            latest = self._forest.latest_moments
+            latest[event.trace_id] = max(event.timestamp_ms, latest.get(event.trace_id, event.timestamp_ms))
+
+    def _moments_of(self, event: Moment | Whole) -> list[Place]:
+        return self._forest.moments.setdefault(event.trace_id, {}).setdefault(event.span_id, [])
+
+    def _first_output(self, event: Moment | Whole, at_ms: float | None) -> None:
+        key, firsts = (event.trace_id, event.span_id), self._forest.first_outputs
+        if at_ms is not None:
+            firsts[key] = min(at_ms, firsts.get(key, at_ms))
+
+    def _repeated(self, code: Code, event: Started | Ended | Whole, place: Place, what: str) -> None:
+        diagnostic = self._report(code, event, place, f"{what}; the first record stands")
+        self._forest.duplicates.setdefault(event.trace_id, diagnostic)
+
+    def _report(self, code: Code, event: Started | Ended | Whole, place: Place, complaint: str) -> Diagnostic:
+        trace = self._forest.by_id.get(event.trace_id)
+        span = trace.by_id.get(event.span_id) if trace else None
+        message = f"{called(span.name) if span else 'Span ' + short(event.span_id)} {complaint}."
+        diagnostic = Diagnostic(code, event.trace_id, event.span_id, place.file, place.line, message)
+        self._forest.diagnostics.add(diagnostic)
+        return diagnostic

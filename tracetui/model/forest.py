@@ -1,0 +1,85 @@
+"""Every trace that has been read, and what did not fit into one."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+from tracetui.errors import TracetuiError
+from tracetui.formats.block import Place
+from tracetui.formats.events import Ended, Terminated
+from tracetui.model.diagnostics import Diagnostic, Diagnostics, short
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+
+SpanKey = tuple[str, str]
+
+
+class WaitingEnd(NamedTuple):
+    event: Ended
+    place: Place
+
+    def diagnostic(self, ending: str = "never started") -> Diagnostic:
+        event, place = self
+        message = f"Span {short(event.span_id)} ended but {ending}."
+        return Diagnostic("end_without_start", event.trace_id, event.span_id, place.file, place.line, message)
+
+
+class Forest:
+    def __init__(self) -> None:
+        self.traces: list[Trace] = []
+        """In order of first appearance."""
+        self.by_id: dict[str, Trace] = {}
+        self.waiting_ends: dict[SpanKey, WaitingEnd] = {}
+        self.live_ends: OrderedDict[SpanKey, float] = OrderedDict()
+        """When each waiting end that may be evicted arrived, oldest first."""
+        self.terminations: dict[str, Terminated] = {}
+        self.moments: dict[str, dict[str, list[Place]]] = {}
+        """By trace id and span id: `span_event` records, and the further parts of a split span."""
+        self.first_outputs: dict[SpanKey, float] = {}
+        self.latest_moments: dict[str, float] = {}
+        self.diagnostics = Diagnostics()
+        """Those that no later event can clear. `analysis.loose_ends` adds the others."""
+        self.duplicates: dict[str, Diagnostic] = {}
+        """The first repeated start or end of each trace, however many diagnostics were not kept."""
+        self.version = 0
+
+    def newest(self) -> Trace:
+        """The run that began last; among runs without times, the one that was read last."""
+        return max(reversed(self.traces), key=recency)
+
+    def latest_ms(self, trace: Trace) -> float:
+        """The latest time at which the trace's spans are known to have been alive."""
+        return max(trace.latest_ms, self.latest_moments.get(trace.id, trace.latest_ms))
+
+    def first_output_ms(self, trace: Trace, span: Span) -> float | None:
+        at_ms = self.first_outputs.get((trace.id, span.id)) if self.first_outputs else None
+        if at_ms is not None and span.started_at_ms is not None:
+            return round(max(at_ms - span.start, 0), 3)
+        return None if span.facts.first_output_ms is None else round(span.facts.first_output_ms, 3)
+
+    def select(self, prefix: str | None, *, last: bool) -> list[Trace]:
+        """The runs that `--trace` and `--last` leave."""
+        if prefix is not None:
+            return [self.find(prefix)]
+        return [self.newest()] if last else self.traces
+
+    def find(self, prefix: str) -> Trace:
+        if prefix in self.by_id:
+            return self.by_id[prefix]
+        matches = [trace for trace in self.traces if trace.id.startswith(prefix)]
+        if len(matches) == 1:
+            return matches[0]
+        if not matches:
+            raise TracetuiError(
+                f"No run has an id that begins with {prefix!r}; `tracetui list` shows the ids."
+            )
+        raise TracetuiError(f"{len(matches)} runs have an id that begins with {prefix!r}; give more of it.")
+
+    def release(self) -> None:
+        for trace in self.traces:
+            trace.release()
+
+
+def recency(trace: Trace) -> float:
+    # A root's start, because one absurd time deeper in a run should not make it the oldest.
+    started_at_ms = trace.first.started_at_ms
+    return -1 if started_at_ms is None else started_at_ms

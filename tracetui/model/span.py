@@ -1,0 +1,182 @@
+"""A span, as small as it can be: a trace may hold a million."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct, structs
+
+from tracetui.formats.block import Block, Place
+from tracetui.formats.conventions import ARGUMENT_KEYS, MEANINGS
+from tracetui.formats.events import PLAIN_KIND
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+Status = Literal["open", "ok", "error", "cancelled", "unknown"]
+# A span without a time starts here plus its number: after every timed sibling, in file order.
+UNTIMED = 10**21
+
+_STATUS_WORDS: dict[Status, str] = {
+    "ok": "ok success succeeded successful completed complete done finished passed pass unset",
+    "error": "error err failed failure fail errored exception timeout timed_out",
+    "cancelled": "cancelled canceled cancel aborted interrupted",
+    "open": "open running pending started in_progress",
+    "unknown": "unknown",
+}
+_STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
+_KIND_SYNONYMS = {"llm": "model", "agent": "run"}
+_KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback", *_KIND_SYNONYMS})
+
+
+class Memo(dict[K, V]):
+    """A function of one argument as a bounded dictionary: the cheapest cache that Python has."""
+
+    def __init__(self, compute: Callable[[K], V]) -> None:
+        self._compute = compute
+
+    def __missing__(self, key: K) -> V:
+        if len(self) >= 2**16:
+            self.clear()
+        value = self[key] = self._compute(key)
+        return value
+
+
+class Facts(Struct, frozen=True, eq=False, gc=False):
+    """What a span's records state about it. Most spans state the same, and share one object."""
+
+    kind: str
+    tool: str | None = None
+    entity: str | None = None
+    rendered_name: str | None = None
+    requested_model: str | None = None
+    other_model: str | None = None
+    error_category: str | None = None
+    first_output_ms: float | None = None
+    attempt: int | None = None
+    retry_of: str | None = None
+    fallback_for: str | None = None
+    dependency: str | None = None
+    depends_on: tuple[str, ...] | None = None
+    cache_age_ms: float | None = None
+    has_arguments: bool = False
+    declares_link: bool = False
+
+
+@lru_cache(maxsize=2**14)
+def refined(facts: Facts, field: str, value: Any) -> Facts:
+    if field == "implied_kind":
+        return structs.replace(facts, kind=value) if facts.kind == PLAIN_KIND else facts
+    links = field in ("retry_of", "fallback_for") or (field == "attempt" and value > 1)
+    return structs.replace(facts, **{field: value, "declares_link": facts.declares_link or links})
+
+
+def _facts_of_kind(word: str) -> Facts:
+    known = word.strip().lower()
+    kind = _KIND_SYNONYMS.get(known, known) if known in _KINDS else word or PLAIN_KIND
+    return Facts(kind, declares_link=kind == "fallback")
+
+
+def _status_of(word: str | None) -> Status | None:
+    return _STATUSES.get(word.strip().lower()) if word else "unknown"
+
+
+FACTS_OF_KIND = Memo(_facts_of_kind)
+STATUS_OF = Memo(_status_of)
+"""None for a word that is not recognised."""
+
+_USAGE_FIELDS = frozenset({"input_tokens", "output_tokens", "tokens", "cost_usd"})
+# Reading through a memo also makes equal numbers and names one object.
+_READERS: dict[str, tuple[str, Callable[[Any], Any], Memo[Any, Any] | None, bool]] = {
+    key: (field, read, Memo(read), field in _USAGE_FIELDS) for key, (field, read) in MEANINGS.items()
+} | dict.fromkeys(ARGUMENT_KEYS, ("has_arguments", lambda _: True, None, False))
+
+
+def meaningful(metadata: dict[str, Any] | None) -> dict[str, Any] | None:
+    """As much of `metadata` as `Span.learn` needs."""
+    kept = {key: key in MEANINGS and value for key, value in (metadata or {}).items() if key in _READERS}
+    return kept or None
+
+
+class Span(Struct, order=True, gc=False):
+    """Spans compare as siblings are ordered: by start, then id."""
+
+    start: float
+    id: str
+    number: int
+    """Its index in `Trace.spans`."""
+    name: str
+    facts: Facts
+    block: Block
+    at: int
+    parent: "Span | None" = None
+    """None on a root and on an unattached span."""
+    children: Sequence["Span"] = ()
+    status: Status = "open"
+    ended_at_ms: float | None = None
+    end_block: Block | None = None
+    end_at: int = 0
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<Span {self.id} {self.name} {self.status}>"
+
+    @property
+    def started_at_ms(self) -> float | None:
+        return self.start if self.start < UNTIMED else None
+
+    @property
+    def duration_ms(self) -> float | None:
+        if self.ended_at_ms is None or self.start >= UNTIMED:
+            return None
+        return round(self.ended_at_ms - self.start, 3) if self.ended_at_ms > self.start else 0.0
+
+    @property
+    def kind(self) -> str:
+        return self.facts.kind
+
+    @property
+    def label(self) -> str:
+        """The tool's name where the metadata gives one, else the span's."""
+        facts = self.facts
+        if facts.entity and facts.kind == "tool":
+            return facts.tool or facts.entity
+        return facts.tool or (facts.rendered_name if facts.rendered_name and "{" in self.name else self.name)
+
+    @property
+    def model(self) -> str | None:
+        return self.facts.requested_model or self.facts.other_model
+
+    @property
+    def place(self) -> Place:
+        return Place(self.block, self.at)
+
+    @property
+    def tokens(self) -> tuple[int | None, int | None]:
+        return self.input_tokens, self.output_tokens
+
+    @tokens.setter
+    def tokens(self, counts: tuple[int | None, int | None]) -> None:
+        if counts != (None, None):
+            self.input_tokens, self.output_tokens = counts
+
+    def learn(self, metadata: dict[str, Any]) -> None:
+        """Take from `metadata` the keys that have a meaning."""
+        for key, written in metadata.items():
+            if key not in _READERS:
+                continue
+            field, read, memo, is_usage = _READERS[key]
+            try:
+                value = read(written) if memo is None else memo[written]
+            except TypeError:  # A list or an object is no key for the memo.
+                value = read(written)
+            if value is None:
+                continue
+            if is_usage:
+                setattr(self, field, value)
+            else:
+                self.facts = refined(self.facts, field, value)

@@ -1,0 +1,211 @@
+"""One run: its spans, and how they hang together."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from tracetui.formats.values import NO_PARENT
+from tracetui.model import siblings
+from tracetui.model.span import UNTIMED, Span, Status
+
+_STATUS_PRECEDENCE: tuple[Status, ...] = ("open", "error", "cancelled", "unknown", "ok")
+
+
+class Trace:
+    __slots__ = (
+        "_ancestor_hints",
+        "_earliest_rootless",
+        "_parent_ids",
+        "by_id",
+        "earliest_ms",
+        "ended",
+        "failures",
+        "group_heads",
+        "id",
+        "latest_ms",
+        "moves",
+        "roots",
+        "spans",
+        "unattached",
+        "version",
+    )
+
+    def __init__(self, trace_id: str) -> None:
+        self.id = trace_id
+        self.spans: list[Span] = []
+        self.by_id: dict[str, Span] = {}
+        self.roots: Sequence[Span] = ()
+        self.unattached: dict[str, Sequence[Span]] = {}
+        """The tops of unattached subtrees, grouped by the id of the parent that they name."""
+        self.group_heads: Sequence[Span] = ()
+        """The first span of each of those groups."""
+        self.failures: list[Span] = []
+        self.ended = 0
+        self.earliest_ms = math.inf
+        self.latest_ms = -math.inf
+        self.version = 0
+        """Changes whenever anything in the trace does."""
+        self.moves = 0
+        """Changes whenever a span that was there already comes to hang somewhere else."""
+        self._earliest_rootless: Span | None = None
+        self._parent_ids: dict[str, str] = {}
+        self._ancestor_hints: dict[str, Span] = {}
+
+    @property
+    def first(self) -> Span:
+        """The span on the first row: the earliest root, or else the earliest unattached span."""
+        return (self.roots or self.group_heads)[0]
+
+    @property
+    def name(self) -> str:
+        return (self.first if self.roots else self._earliest_rootless or self.first).name
+
+    @property
+    def status(self) -> Status:
+        return status_of_roots({root.status for root in self.roots})
+
+    @property
+    def open_count(self) -> int:
+        return len(self.spans) - self.ended
+
+    @property
+    def unattached_count(self) -> int:
+        return len(self._parent_ids)
+
+    def parent_id(self, span: Span) -> str | None:
+        """The parent that the span names, whether or not it hangs there."""
+        return span.parent.id if span.parent else self._parent_ids.get(span.id)
+
+    def why_unattached(self, span: Span) -> str | None:
+        parent_id = self._parent_ids.get(span.id)
+        if parent_id is None:
+            return None
+        return "cycle_detected" if parent_id in self.by_id else "parent_missing"
+
+    def unattached_tops(self) -> Iterator[Span]:
+        groups = [self.unattached[self._parent_ids[head.id]] for head in self.group_heads]
+        return chain.from_iterable(groups)
+
+    def tops(self) -> Iterator[Span]:
+        """The roots and then the unattached spans, in display order."""
+        return chain(self.roots, self.unattached_tops())
+
+    def add(self, span: Span, parent_id: str | None) -> None:
+        """Put a new span in its place, and the spans that waited for it beneath it."""
+        self.spans.append(span)
+        self.by_id[span.id] = span
+        if span.id in self.unattached:
+            self._adopt(span)
+        self._attach(span, parent_id)
+        if not self.roots:
+            self._earliest_rootless = min(span, self._earliest_rootless or span)
+
+    def move(self, span: Span, start: float, parent_id: str | None) -> None:
+        """Give a span another start or parent, because a later record of it says so."""
+        if start < UNTIMED:
+            self.earliest_ms, self.latest_ms = min(start, self.earliest_ms), max(start, self.latest_ms)
+        cycle = self._cycle_through(span)
+        parent_ids = [self._detach(member) for member in cycle]
+        if len(cycle) > 1 or parent_ids[0] != parent_id:
+            self._ancestor_hints.clear()
+            self.moves += 1
+        span.start, parent_ids[0] = start, parent_id
+        for member, member_parent_id in zip(cycle, parent_ids, strict=True):
+            self._attach(member, member_parent_id)
+
+    def release(self) -> None:
+        """Unlink the spans: the garbage collector does not track them, so it cannot."""
+        for span in self.spans:
+            span.parent, span.children = None, ()
+
+    def _attach(self, span: Span, parent_id: str | None) -> None:
+        parent = self.by_id.get(parent_id)  # type: ignore[arg-type]
+        if parent is None:
+            if parent_id is None or parent_id in NO_PARENT:
+                self.roots = siblings.insert(self.roots, span)
+            else:
+                self._set_aside(span, parent_id)
+        elif parent is span or (span.children and self._top_above(parent) is span):
+            self._break_cycle(span, parent)
+        else:
+            span.parent = parent
+            parent.children = siblings.insert(parent.children, span)
+
+    def _detach(self, span: Span) -> str | None:
+        if parent := span.parent:
+            siblings.remove(parent.children, span)
+            span.parent = None
+            return parent.id
+        parent_id = self._parent_ids.pop(span.id, None)
+        if parent_id is None:
+            siblings.remove(self.roots, span)
+            return None
+        group = self.unattached[parent_id]
+        siblings.remove(self.group_heads, group[0])
+        siblings.remove(group, span)
+        if group:
+            self.group_heads = siblings.insert(self.group_heads, group[0])
+        else:
+            del self.unattached[parent_id]
+        return parent_id
+
+    def _set_aside(self, span: Span, parent_id: str) -> None:
+        self._parent_ids[span.id] = parent_id
+        group = self.unattached.get(parent_id, ())
+        if not group or span < group[0]:
+            if group:
+                siblings.remove(self.group_heads, group[0])
+            self.group_heads = siblings.insert(self.group_heads, span)
+        self.unattached[parent_id] = siblings.insert(group, span)
+
+    def _adopt(self, parent: Span) -> None:
+        self.moves += 1
+        parent.children = self.unattached.pop(parent.id)
+        siblings.remove(self.group_heads, parent.children[0])
+        for child in parent.children:
+            child.parent = parent
+            del self._parent_ids[child.id]
+
+    def _top_above(self, span: Span) -> Span:
+        """Amortised O(log n): each climb leaves hints that let later ones skip it."""
+        climbed = []
+        while span.parent:
+            climbed.append(span.id)
+            span = self._ancestor_hints.get(span.id) or span.parent
+        for span_id in climbed[:-2]:
+            self._ancestor_hints[span_id] = span
+        return span
+
+    def _break_cycle(self, span: Span, parent: Span) -> None:
+        self._set_aside(span, parent.id)
+        member = parent
+        while above := member.parent:
+            self._detach(member)
+            self._set_aside(member, above.id)
+            member = above
+
+    def _cycle_through(self, span: Span) -> list[Span]:
+        """The span, and the other members of its cycle if it is in one."""
+        members = [span]
+        if self.why_unattached(span) == "cycle_detected":
+            while (member := self.by_id[self._parent_ids[members[-1].id]]) is not span:
+                members.append(member)
+        return members
+
+
+def status_of_roots(statuses: set[Status]) -> Status:
+    return next((status for status in _STATUS_PRECEDENCE if status in statuses), "unknown")
+
+
+def walk(tops: Iterable[Span]) -> Iterator[tuple[Span, int]]:
+    """Every span at or beneath `tops` with its depth, in display order."""
+    stack = [iter(tops)]
+    while stack:
+        depth = len(stack) - 1
+        for span in stack[-1]:
+            yield span, depth
+            if span.children:
+                stack.append(iter(span.children))
+                break
+        else:
+            stack.pop()

@@ -1,0 +1,1 @@
+"""From files, folders and pipes to JSON values."""
