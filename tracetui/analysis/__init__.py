@@ -1,0 +1,1 @@
+"""Answers about a trace, each computed once for every face of the product."""

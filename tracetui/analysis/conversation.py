@@ -1,0 +1,141 @@
+"""Prompts and replies as messages, from the many shapes that frameworks give them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from tracetui.formats.conventions import ARGUMENT_KEYS, INSTRUCTION_KEYS, PROMPT_KEYS, REPLY_KEYS, RESULT_KEYS
+from tracetui.formats.events import Note
+from tracetui.formats.values import fields, unfolded
+from tracetui.model.content import Content
+
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+_ENVELOPES = ("messages", "generations", "choices", "message", "kwargs", "prompts", "prompt", "contents")
+_DEEPEST = 12
+
+
+class Part(NamedTuple):
+    kind: Literal["text", "call", "result"]
+    value: Any
+    name: str = ""
+
+
+class Message(NamedTuple):
+    role: str
+    parts: list[Part]
+
+
+class Conversation(NamedTuple):
+    messages: list[Message]
+    metadata: dict[str, Any]
+    events: list[Note]
+    """The metadata and the events that are not part of it."""
+
+
+def conversation_of(content: Content, kind: str) -> Conversation:
+    rest = dict(content.metadata)
+    given, returned = ("user", "assistant") if kind == "model" else ("input", "output")
+    if kind == "tool":
+        given, returned = "arguments", "result"
+    messages = _take(rest, INSTRUCTION_KEYS, "system")
+    messages += _take(rest, PROMPT_KEYS, "user") or _take(rest, ARGUMENT_KEYS, given)
+    replies = _take(rest, REPLY_KEYS, "assistant", every=True) or _take(rest, RESULT_KEYS, returned)
+    events = []
+    for event in content.events:
+        if not (found := _MESSAGE_EVENT.fullmatch(event.name)):
+            events.append(event)
+        elif found[1]:
+            messages += _messages(event.metadata.get("content"), given if kind == "tool" else found[1])
+        else:
+            replies += _messages(event.metadata.get("message"), returned if kind == "tool" else "assistant")
+    return Conversation(messages + replies, rest, events)
+
+
+def _take(
+    metadata: dict[str, Any], keys: tuple[str, ...], role: str, *, every: bool = False
+) -> list[Message]:
+    messages: list[Message] = []
+    for key in keys:
+        value = metadata.pop(key) if metadata.get(key) is not None else _gathered(metadata, key + ".")
+        if value is not None:
+            is_data = role in ("arguments", "result")
+            messages += [Message(role, [Part("text", value)])] if is_data else _messages(value, role)
+        if messages and not every:
+            break
+    return messages
+
+
+def _gathered(metadata: dict[str, Any], prefix: str) -> Any:
+    """The list that keys such as `prefix.0.message.role` spell out, taken out of `metadata`."""
+    tree: dict[str, Any] = {}
+    for key in [key for key in metadata if key.startswith(prefix) and key[len(prefix) :][:1].isdigit()]:
+        *path, last = key[len(prefix) :].split(".", _DEEPEST)
+        node = tree
+        for step in path:
+            node = fields(node.setdefault(step, {}))
+        node[last] = metadata.pop(key)
+    return _as_lists(tree) if tree else None
+
+
+def _as_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if node and all(key.isdecimal() for key in node):
+        return [_as_lists(node[key]) for key in sorted(node, key=lambda key: (len(key), key))]
+    return {key: _as_lists(value) for key, value in node.items()}
+
+
+def _messages(value: Any, role: str, depth: int = 0) -> list[Message]:
+    value = unfolded(value)
+    if depth < _DEEPEST and isinstance(value, list) and value:
+        if len(value) == 2 and value[0] in ("user", "system", "assistant", "human", "ai"):
+            return [Message(_ROLES.get(value[0]) or str(value[0]), [Part("text", value[1])])]
+        found = [message for item in value for message in _messages(item, role, depth + 1)]
+        # The items of a list without roles are the parts of one message.
+        return [Message(role, [part for m in found for part in m.parts])] if _roleless(value) else found
+    if depth < _DEEPEST and isinstance(value, dict):
+        if speaker := _speaker(value):
+            return [Message(speaker, list(_parts_of_message(value)))]
+        for key in _ENVELOPES:
+            if value.get(key) and (
+                len(value) == 1 or (isinstance(value[key], list | dict) and role != "input")
+            ):
+                return _messages(value[key], role, depth + 1)
+    return [Message(role, [_part(value)])]
+
+
+def _roleless(items: list[Any]) -> bool:
+    return not any(
+        isinstance(item, list) or _speaker(fields(item)) or "message" in fields(item) for item in items
+    )
+
+
+def _speaker(message: dict[str, Any]) -> str | None:
+    role = message.get("role") or (message.get("type") if "content" in message else None)
+    known = isinstance(role, str) and ("role" in message or role in ("human", "ai", "system", "tool"))
+    return _ROLES.get(role, role) if known and isinstance(role, str) else None
+
+
+def _parts_of_message(message: dict[str, Any]) -> Iterator[Part]:
+    for key in ("content", "parts", "contents", "tool_calls"):
+        value = message.get(key)
+        if value not in (None, "", []):
+            yield from map(_part, value if isinstance(value, list) else [value])
+
+
+def _part(value: Any) -> Part:
+    part = fields(value)
+    for wrapper in ("message_content", "tool_call", "function", "toolUse", "toolResult", "function_call"):
+        part = fields(part.get(wrapper)) or part
+    name = str(part.get("name") or part.get("toolName") or "")
+    for key in ("arguments", "args", "input"):
+        if name and key in part:
+            return Part("call", unfolded(part[key]), name)
+    for key in ("result", "response", "output"):
+        if key in part and "type" in part:
+            return Part("result", part[key], name)
+    for key in ("text", "content"):
+        if key in part and (len(part) == 1 or "type" in part or "toolUseId" in part):
+            return Part("text", part[key])
+    return Part("text", value)

@@ -1,0 +1,132 @@
+"""Counts, times and usage by operation."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from tracetui.analysis.links import Links, Operation, find_links, operation
+from tracetui.analysis.search import Search
+from tracetui.analysis.timing import self_times
+from tracetui.analysis.usage import Usage, count_usage
+from tracetui.jobs import Job, for_each, in_steps, part_of
+from tracetui.model.span import Facts, Span
+from tracetui.model.trace import Trace
+
+# Durations are sorted in runs of this length, each of which takes about a millisecond.
+_RUN = 8000
+
+
+class OperationStats(Struct, rename="camel"):
+    """Open spans are counted, but have no duration to add to any time."""
+
+    kind: str
+    label: str
+    model: str | None
+    count: int = 0
+    errors: int = 0
+    retries: int = 0
+    open: int = 0
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    self_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def tokens(self) -> int | None:
+        return None if self.input_tokens is None else self.input_tokens + (self.output_tokens or 0)
+
+
+class Tally:
+    def __init__(self, key: Operation, trace: Trace, span: Span) -> None:
+        self.stats = OperationStats(*key)
+        self.slowest = self.costliest = (trace, span)
+        """The span with the most self time, and the one with the most tokens."""
+        self._most_self_ms = self._most_tokens = -1.0
+        self._runs: list[list[float]] = [[]]
+
+    def add(self, trace: Trace, span: Span, self_ms: float, links: Links, usage: Usage) -> None:
+        stats = self.stats
+        stats.count += 1
+        if span.status != "ok":
+            stats.errors += span.status == "error"
+            stats.open += span.status == "open"
+        if span in links.retry_of or span.facts.declares_link:
+            stats.retries += span in links.retry_of or (span.facts.attempt or 1) > 1
+        if span.ended_at_ms is not None and span.started_at_ms is not None:
+            if len(self._runs[-1]) == _RUN:
+                self._runs[-1].sort()
+                self._runs.append([])
+            self._runs[-1].append(span.ended_at_ms - span.start)
+        if self_ms >= 0:
+            stats.self_ms = (stats.self_ms or 0) + self_ms
+            if self_ms > self._most_self_ms:
+                self._most_self_ms, self.slowest = self_ms, (trace, span)
+        if span.input_tokens or span.output_tokens or span.cost_usd:
+            self._add_usage(trace, span, *usage.counted(span))
+
+    def close(self) -> None:
+        stats = self.stats
+        self._runs[-1].sort()
+        if self._runs[0]:
+            stats.p50_ms, stats.p95_ms = (max(round(percentile(self._runs, p), 3), 0) for p in (50, 95))
+        stats.self_ms = stats.self_ms and round(stats.self_ms, 3)
+        stats.cost_usd = stats.cost_usd and round(stats.cost_usd, 9)
+        self._runs.clear()
+
+    def _add_usage(self, trace: Trace, span: Span, tokens_in: int, tokens_out: int, cost: float) -> None:
+        stats = self.stats
+        if tokens_in or tokens_out:
+            stats.input_tokens = (stats.input_tokens or 0) + tokens_in
+            stats.output_tokens = (stats.output_tokens or 0) + tokens_out
+            if tokens_in + tokens_out > self._most_tokens:
+                self._most_tokens, self.costliest = tokens_in + tokens_out, (trace, span)
+        if cost:
+            stats.cost_usd = (stats.cost_usd or 0) + cost
+
+
+def find_stats(traces: Sequence[Trace], where: Search | None = None) -> Job[list[Tally]]:
+    """The operation with the most self time first."""
+    tallies: dict[Operation, Tally] = {}
+    known: dict[tuple[str, Facts], Tally] = {}
+
+    def add(trace: Trace, times: Sequence[float], links: Links, usage: Usage, spans: Sequence[Span]) -> None:
+        for span in spans:
+            tally = known.get((span.name, span.facts))
+            if tally is None:
+                key = operation(span)
+                tally = tallies.get(key) or tallies.setdefault(key, Tally(key, trace, span))
+                if len(known) < 2**16:
+                    known[span.name, span.facts] = tally
+            tally.add(trace, span, times[span.number] if span.number < len(times) else math.nan, links, usage)
+
+    def measure(trace: Trace) -> Job[None]:
+        links = yield from part_of(find_links(trace), 0, 0.2)
+        usage = yield from part_of(count_usage(trace), 0.2, 0.3)
+        times = yield from part_of(self_times(trace), 0.3, 0.5)
+        spans = (yield from part_of(where.among(trace, trace.spans), 0.5, 0.5)) if where else trace.spans
+        yield from part_of(in_steps(spans, partial(add, trace, times, links, usage)), 0.5, 1)
+
+    yield from for_each(traces, measure)
+    found = list(tallies.values())
+    yield from part_of(in_steps(found, _close, 50), 1, 1)
+    return sorted(found, key=lambda tally: -(tally.stats.self_ms or 0))
+
+
+def _close(tallies: Sequence[Tally]) -> None:
+    for tally in tallies:
+        tally.close()
+
+
+def percentile(runs: Sequence[Sequence[float]], share: float) -> float:
+    """The nearest-rank percentile of the values in some sorted runs: always one that occurred."""
+    rank = max(math.ceil(share * sum(map(len, runs)) / 100), 1)
+
+    def count_up_to(value: float) -> int:
+        return sum(bisect_right(run, value) for run in runs)
+
+    return min(run[index] for run in runs if (index := bisect_left(run, rank, key=count_up_to)) < len(run))
