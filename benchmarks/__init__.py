@@ -1,0 +1,1 @@
+"""Seeded traces, and the measurements behind docs/performance.md."""

@@ -1,0 +1,76 @@
+import itertools
+import json
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import jsonl
+from tracetui.cli.main import run
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile("long", settings.get_profile("quick"), derandomize=False, max_examples=3000)
+settings.load_profile("quick")
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    for name in ("NO_COLOR", "COLORFGBG", "COLUMNS", "TRACETUI_THEME", "TRACETUI_FILE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes records, or bytes as they are, to a new file and returns its path."""
+    numbers = itertools.count()
+
+    def write(*records, name=None):
+        path = tmp_path / (name or f"trace{next(numbers)}.jsonl")
+        path.write_bytes(records[0] if records and isinstance(records[0], bytes) else jsonl(*records))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def tracetui(capfd):
+    """Runs a command line in this process."""
+
+    def tracetui(*args):
+        status = run([str(arg) for arg in args])
+        return Result(status, *capfd.readouterr())
+
+    return tracetui
+
+
+@pytest.fixture
+def shown(tracetui, write):
+    """`show --json` of a path or of records, with `spans` by id and diagnostic `codes` added."""
+
+    def shown(*records):
+        path = records[0] if hasattr(records[0], "read_bytes") else write(*records)
+        result = tracetui("show", path, "--json")
+        assert result.status == 0, result.err
+        report = result.json
+        report["spans"] = {span["spanId"]: span for trace in report["traces"] for span in trace["spans"]}
+        report["codes"] = sorted(found["code"] for found in report["diagnostics"])
+        return report
+
+    return shown

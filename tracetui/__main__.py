@@ -1,0 +1,3 @@
+from tracetui.cli.main import main
+
+main()

@@ -1,0 +1,59 @@
+"""`tracetui export`."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from tracetui.cli import output
+from tracetui.cli.selection import files_argument, read_runs, run_options
+from tracetui.export import files as out_files
+from tracetui.export.events import events_of
+from tracetui.export.otlp import requests_of
+from tracetui.model.trace import Trace
+
+_WRITERS = {"events": events_of, "otlp": requests_of}
+
+
+@click.command("export")
+@files_argument
+@click.option("--to", "format_", type=click.Choice(list(_WRITERS)), default="events", show_default=True)
+@click.option(
+    "-o", "--output", "file", type=click.Path(path_type=Path), help="Write here, not to standard output."
+)
+@click.option("--split", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a file a run.")
+@run_options
+def command(
+    files: tuple[str, ...],
+    format_: str,
+    file: Path | None,
+    folder: Path | None,
+    trace_id: str | None,
+    last: bool,
+) -> None:
+    """Convert traces to native events or to OTLP JSON lines."""
+    if file and folder:
+        raise click.UsageError("Give --output or --split, not both.")
+    loader, traces = read_runs(files, trace_id, last)
+    inputs = [source.name for source in loader.inputs.sources]
+
+    def write(some: Iterable[Trace], to: BinaryIO) -> None:
+        for trace in some:
+            to.writelines(
+                output.json_bytes(record) + b"\n" for record in _WRITERS[format_](loader.forest, trace)
+            )
+
+    targets = {out_files.file_for(folder, trace.id): [trace] for trace in traces} if folder else {}
+    if file and str(file) != "-":
+        targets[file] = traces
+    out_files.protect_inputs(targets or [1], inputs)
+    for path, runs in targets.items():
+        with out_files.create(path) as target:
+            write(runs, target)
+    if not targets:
+        write(traces, sys.stdout.buffer)
+    forest = loader.forest
+    if left_out := forest.diagnostics.counts.total() + len(forest.waiting_ends):
+        output.warn(f"{left_out:,} faulty records are not exported as they were; `tracetui show` lists them.")

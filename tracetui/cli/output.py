@@ -1,0 +1,76 @@
+"""Results on standard output: coloured for a terminal, plain otherwise, and safe on both."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+if TYPE_CHECKING:
+    from tracetui.model.forest import Forest
+    from tracetui.view.text import Line
+
+_PIPED_WIDTH = 120
+# JSON escapes the first 32 characters itself, but not these, on which a terminal acts as well.
+_RAW_CONTROL = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xd8\x9c|\xe2\x80[\x8e\x8f\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+
+
+def terminal_width() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+
+
+def page_width() -> int:
+    return terminal_width() or shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
+
+
+def print_lines(lines: "Iterable[Line]") -> None:
+    from tracetui.view.text import plain
+
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    texts = map(_coloured if coloured else plain, lines)
+    while some := list(islice(texts, 500)):
+        write(("\n".join(some) + "\n").encode())
+
+
+def json_bytes(value: Any) -> bytes:
+    data = msgspec.json.encode(value)
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return _RAW_CONTROL.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), data)
+
+
+def print_json(value: Any) -> None:
+    write(json_bytes(value) + b"\n")
+
+
+def write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+
+
+def warn(message: str) -> None:
+    from tracetui.view.text import clean
+
+    print(f"tracetui: {clean(message)}", file=sys.stderr)
+
+
+def warn_of_unread_lines(forest: "Forest") -> None:
+    """For commands whose results have no place for diagnostics."""
+    counts = forest.diagnostics.counts
+    if unread := counts["bad_line"] + counts["torn_line"]:
+        warn(f"{unread:,} of the lines could not be read; `tracetui show` says which and why.")
+
+
+def _coloured(line: "Line") -> str:
+    return "".join(_codes(roles).replace("\0", text) for text, roles in line).rstrip()
+
+
+@cache
+def _codes(roles: str) -> str:
+    from tracetui.view.palette import style
+
+    return style(roles, "terminal").render("\0")

@@ -1,0 +1,31 @@
+"""`tracetui list`."""
+
+import click
+
+from tracetui.analysis.summary import summarise
+from tracetui.cli import output
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
+from tracetui.jobs import finish
+
+
+@click.command("list")
+@files_argument
+@run_options
+@where_option
+@json_option
+def command(
+    files: tuple[str, ...], trace_id: str | None, last: bool, where: str | None, as_json: bool
+) -> None:
+    """Print one line a run."""
+    search_in = searcher(where)
+    loader, traces = read_runs(files, trace_id, last)
+    if search := search_in(loader.forest):
+        traces = [trace for trace in traces if finish(search.among(trace, trace.spans))]
+    runs = [finish(summarise(loader.forest, trace)) for trace in traces]
+    output.warn_of_unread_lines(loader.forest)
+    if as_json:
+        output.print_json({"traces": runs})
+    else:
+        from tracetui.view.tables import RUN_COLUMNS, table_lines
+
+        output.print_lines(table_lines(RUN_COLUMNS, runs, output.terminal_width()))

@@ -1,0 +1,53 @@
+"""The arguments that every reading command shares: which files, and which of their runs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from tracetui.errors import TracetuiError
+
+if TYPE_CHECKING:
+    from tracetui.analysis.search import Search
+    from tracetui.model.forest import Forest
+    from tracetui.model.loader import Loader
+    from tracetui.model.trace import Trace
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+files_argument = click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+where_option = click.option(
+    "--where", metavar="QUERY", help="Only spans that match, as in 'kind:tool dur>1s'."
+)
+
+
+def run_options(command: F) -> F:
+    command = click.option("--last", is_flag=True, help="Only the newest run.")(command)
+    return click.option("--trace", "trace_id", metavar="ID", help="Only this run; a prefix will do.")(command)
+
+
+def inputs_named(files: Sequence[str]) -> Sequence[str]:
+    """Standard input stands in for a missing file name, unless it is the keyboard."""
+    if not files and (sys.stdin is None or sys.stdin.isatty()):
+        raise TracetuiError("Name a trace file or a folder, or pipe a trace in.")
+    return files or ["-"]
+
+
+def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[Loader, list[Trace]]":
+    from tracetui.model.loader import load
+
+    loader = load(inputs_named(files))
+    return loader, loader.forest.select(trace_id, last=last)
+
+
+def searcher(where: str | None) -> "Callable[[Forest], Search | None]":
+    """Parses the query at once, so that a slip in it does not wait for a large file to load."""
+    if where is None:
+        return lambda _: None
+    from tracetui.analysis.query import parse
+    from tracetui.analysis.search import Search
+
+    query = parse(where)
+    return lambda forest: Search(forest, query)

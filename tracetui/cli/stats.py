@@ -1,0 +1,29 @@
+"""`tracetui stats`."""
+
+import click
+
+from tracetui.analysis.stats import find_stats
+from tracetui.cli import output
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
+from tracetui.jobs import finish
+
+
+@click.command("stats")
+@files_argument
+@run_options
+@where_option
+@json_option
+def command(
+    files: tuple[str, ...], trace_id: str | None, last: bool, where: str | None, as_json: bool
+) -> None:
+    """Print counts, times and tokens by operation."""
+    search_in = searcher(where)
+    loader, traces = read_runs(files, trace_id, last)
+    operations = [tally.stats for tally in finish(find_stats(traces, search_in(loader.forest)))]
+    output.warn_of_unread_lines(loader.forest)
+    if as_json:
+        output.print_json({"operations": operations})
+    else:
+        from tracetui.view.tables import STATS_COLUMNS, table_lines
+
+        output.print_lines(table_lines(STATS_COLUMNS, operations, output.terminal_width()))

@@ -1,0 +1,1 @@
+"""Writes traces out again, as native events or as OTLP JSON lines."""

@@ -1,0 +1,145 @@
+"""A trace as OTLP JSON requests.
+
+What OTLP has no field for travels in `tracetui.*` attributes, from which reading restores it.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+from tracetui.export.events import Scrub, span_events
+from tracetui.formats.events import Ended, Event, Moment, Started
+from tracetui.formats.otel import OWN_PREFIX
+from tracetui.formats.values import fields, objects
+from tracetui.model.forest import Forest
+from tracetui.model.trace import Trace
+
+# Far below what a collector accepts in one request, even with long prompts.
+_SPANS_PER_REQUEST = 100
+_HEX = re.compile("[0-9a-f]*[1-9a-f][0-9a-f]*")
+_SPAN_KINDS = {
+    word: code for code, word in enumerate(("internal", "server", "client", "producer", "consumer"), 1)
+}
+_STATUS_CODES = {"ok": 1, "error": 2}
+
+
+def requests_of(forest: Forest, trace: Trace, scrub: Scrub | None = None) -> Iterator[dict[str, Any]]:
+    termination = forest.terminations.get(trace.id)
+    reason = (scrub(termination) if scrub else termination).reason if termination else None
+    for first in range(0, len(trace.spans), _SPANS_PER_REQUEST):
+        spans = [
+            span_events(forest, trace, span, scrub)
+            for span in trace.spans[first : first + _SPANS_PER_REQUEST]
+        ]
+        yield {
+            "resourceSpans": [
+                {
+                    "resource": {"attributes": _attributes(resource or {"service.name": "unknown_service"})},
+                    "scopeSpans": [{"scope": scope, "spans": [_span(events, reason) for events in group]}],
+                }
+                for (resource, scope), group in groupby(spans, _origin)
+            ]
+        }
+
+
+def _origin(events: list[Event]) -> tuple[dict[str, Any], dict[str, str]]:
+    assert isinstance(events[0], Started)
+    otel = events[0].otel or {}
+    scope = {
+        key: str(value) for key, value in fields(otel.get("scope")).items() if key in ("name", "version")
+    }
+    return fields(otel.get("resource")), scope
+
+
+def _span(events: list[Event], termination: str | None) -> dict[str, Any]:
+    start, end = events[0], events[-1] if isinstance(events[-1], Ended) else None
+    assert isinstance(start, Started)
+    ids = {
+        "trace_id": (start.trace_id, 32),
+        "span_id": (start.span_id, 16),
+        "parent_span_id": (start.parent_span_id, 16),
+    }
+    mapped = {field: id_ and _hex_id(id_, digits) for field, (id_, digits) in ids.items()}
+    own: dict[str, Any] = {field: id_ for field, (id_, _) in ids.items() if id_ != mapped[field]}
+    own["kind"] = start.kind
+    start_nanos, end_nanos = _nanos(start.timestamp_ms), _nanos(end.timestamp_ms) if end else "0"
+    if start_nanos is None:
+        own["started_at_ms"] = start.timestamp_ms
+    if end and end_nanos in (None, "0"):
+        own["ended_at_ms"], end_nanos = end.timestamp_ms, start_nanos
+    if not end or end.status not in _STATUS_CODES or end_nanos in (None, "0"):
+        own["status"] = end.status if end else "open"
+    if end and end.error_category:
+        own["error_category"] = end.error_category
+    if termination is not None and (not end or end.status == "cancelled" or not start.parent_span_id):
+        own["terminated"] = termination
+    otel = start.otel or {}
+    span = {
+        "traceId": mapped["trace_id"],
+        "spanId": mapped["span_id"],
+        "parentSpanId": mapped["parent_span_id"],
+        "name": start.name,
+        "kind": _span_kind(otel.get("kind")),
+        "startTimeUnixNano": start_nanos or "0",
+        "endTimeUnixNano": end_nanos or "0",
+        "attributes": _attributes(
+            (start.metadata or {}) | {OWN_PREFIX + key: value for key, value in own.items()}
+        ),
+        "events": [_event(event) for event in events if isinstance(event, Moment)],
+        "links": [_link(link) for link in objects(otel.get("links"))],
+        "status": {"code": _STATUS_CODES.get(end.status or "", 0), "message": end.error_message or ""}
+        if end
+        else {},
+    }
+    return {key: value for key, value in span.items() if value}
+
+
+def _event(moment: Moment) -> dict[str, Any]:
+    at = _nanos(moment.timestamp_ms) or "0"
+    return {"timeUnixNano": at, "name": moment.name, "attributes": _attributes(moment.metadata or {})}
+
+
+def _link(link: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "traceId": _hex_id(str(link.get("traceId")), 32),
+        "spanId": _hex_id(str(link.get("spanId")), 16),
+        "attributes": _attributes(fields(link.get("attributes"))),
+    }
+
+
+@lru_cache(maxsize=256)
+def _hex_id(id_: str, digits: int) -> str:
+    """The id itself if OTLP can hold it, else always the same stand-in for it."""
+    if len(id_) == digits and _HEX.fullmatch(id_):
+        return id_
+    return hashlib.blake2b(id_.encode(), digest_size=digits // 2).hexdigest()
+
+
+def _nanos(at_ms: float | None) -> str | None:
+    nanos = -1 if at_ms is None else round(at_ms * 1000) * 1000
+    return str(nanos) if 0 <= nanos < 2**64 else None
+
+
+def _span_kind(kind: Any) -> int:
+    if type(kind) is int and kind in _SPAN_KINDS.values():
+        return kind
+    return _SPAN_KINDS.get(str(kind).lower().replace(".", "_").rpartition("_")[2], 1)
+
+
+def _attributes(values: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "value": _boxed(value)} for key, value in values.items()]
+
+
+def _boxed(value: Any) -> dict[str, Any]:
+    if type(value) is str:
+        return {"stringValue": value}
+    if type(value) is int:
+        return {"intValue" if -(2**63) <= value < 2**63 else "stringValue": str(value)}
+    if type(value) is list:
+        return {"arrayValue": {"values": [_boxed(item) for item in value]}}
+    if type(value) is dict:
+        return {"kvlistValue": {"values": _attributes(value)}}
+    return {} if value is None else {"boolValue" if type(value) is bool else "doubleValue": value}

@@ -1,0 +1,197 @@
+"""All that is known of one span, as lines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.conversation import Message, Part, conversation_of
+from tracetui.analysis.critical_path import CriticalPath
+from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
+from tracetui.formats.events import Note
+from tracetui.model.content import Content
+from tracetui.model.diagnostics import called, short
+from tracetui.model.forest import Forest
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+from tracetui.view import units
+from tracetui.view.palette import kind_role
+from tracetui.view.rows import GLYPHS, tone
+from tracetui.view.text import Line, clean, clip, pad, width_of
+from tracetui.view.values import field_lines, indented, one_line, value_lines
+
+_SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
+
+
+@dataclass
+class Details:
+    forest: Forest
+    trace: Trace
+    answers: Answers | None
+    path: CriticalPath | None
+    span: Span
+    content: Content
+    origin_ms: float
+    until_ms: float
+
+    def lines(self, width: int, *, full: bool) -> Iterator[Line]:
+        """In a pane the gist of the conversation and the metadata come first; in full, the conversation."""
+        content = self.content
+        yield from _flow(list(self._outcome()), width)
+        yield from _flow(list(self._measures()), width)
+        if not content.is_whole:
+            yield [("The file has changed and no longer holds this span's records.", "warning")]
+        if content.error_message:
+            yield from value_lines(
+                content.error_message, width, full=full, role=tone(self.span, self.answers)
+            )
+        messages, metadata, events = conversation_of(content, self.span.kind)
+        sections = [
+            ("Conversation" if self.span.kind != "tool" else "Call", _conversation(messages, width, full)),
+            ("Metadata", field_lines(metadata, width, full=full)),
+            ("Events", self._events(events, width, full)),
+            ("OpenTelemetry", field_lines(content.otel or {}, width, full=full)),
+            ("Source", field_lines(self._source(), width, full=full)),
+        ]
+        if not full:
+            yield from _gist(messages, width)
+            sections[:2] = sections[1::-1]
+        for title, lines in sections:
+            if (first := next(lines, None)) is not None:
+                yield from [[]] * full
+                yield [(title + " ", "muted bold"), ("─" * (width - len(title) - 1), "grid")]
+                yield first
+                yield from lines
+
+    def _outcome(self) -> Iterator[Line]:
+        span, answers = self.span, self.answers
+        role = tone(span, answers)
+        why = span.facts.error_category or (answers.reasons.of(span) if answers else None)
+        yield [(f"{GLYPHS[role]} {span.status}", f"{role} bold"), (f" {clip(why, 60)}" if why else "", role)]
+        yield [
+            (clip(span.kind, 30), kind_role(span.kind)),
+            (f" {clip(span.model, 60)}" if span.model else "", ""),
+        ]
+        if unattached := self.trace.why_unattached(span):
+            yield [(f"unattached: {unattached}", "warning")]
+        if not answers:
+            return
+        recovery = answers.recovery
+        inferred = " (inferred)" if span in recovery.links.inferred else ""
+        number, total = recovery.attempt(span)
+        if span in recovery.called_again:
+            yield [("called again with other arguments (inferred)", "accent")]
+        elif total > 1:
+            yield [(f"attempt {number} of {total}{inferred}", "accent")]
+        if replaced := recovery.links.fallback_for.get(span):
+            yield [(f"fallback for {clean(called(replaced.model or replaced.label))}{inferred}", "fallback")]
+        if saviour := recovery.saved_by.get(span):
+            is_retry = saviour in recovery.links.retry_of
+            by = (
+                f"attempt {recovery.attempt(saviour)[0]}"
+                if is_retry
+                else clean(called(saviour.model or saviour.label))
+            )
+            yield [(f"recovered by {by}{' (inferred)' * (saviour in recovery.links.inferred)}", "recovered")]
+
+    def _measures(self) -> Iterator[Line]:
+        span, answers = self.span, self.answers
+        if span.started_at_ms is not None:
+            yield _measure("start", self._offset(span.start))
+            if span.status == "open":
+                yield [(units.estimate(self.until_ms - span.start), "open")]
+        times = {
+            "duration": span.duration_ms,
+            "self": answers.self_ms(span) if answers and span.children else None,
+            "first output": self.forest.first_output_ms(self.trace, span),
+            "critical": self.path.critical_ms(span) if self.path else None,
+        }
+        yield from (_measure(name, units.duration(ms)) for name, ms in times.items() if ms is not None)
+        tokens_in, tokens_out, cost = answers.subtree_usage(span) if answers else (0, 0, 0.0)
+        scope = "subtree " if span.children else ""
+        if tokens_in or tokens_out:
+            yield _measure(f"{scope}tokens", f"{tokens_in:,} in, {tokens_out:,} out")
+        if cost:
+            yield _measure(f"{scope}cost", units.dollars(cost))
+
+    def _events(self, events: list[Note], width: int, full: bool) -> Iterator[Line]:
+        for event in events:
+            at = "" if event.timestamp_ms is None else self._offset(event.timestamp_ms) + "  "
+            yield [(at, "muted"), (clip(event.name, width - len(at)), "bold")]
+            # A stack trace is what people came for, so it is never cut to a preview.
+            stacks = {key: value for key, value in event.metadata.items() if key in STACK_TRACE_KEYS}
+            others = {key: value for key, value in event.metadata.items() if key not in stacks}
+            yield from indented(field_lines(others, width - 2, full=full))
+            yield from indented(field_lines(stacks, width - 2, full=True))
+
+    def _source(self) -> dict[str, Any]:
+        span, place = self.span, self.span.place
+        source = {
+            "name": span.name,
+            "span": span.id,
+            "parent": self.trace.parent_id(span),
+            "run": self.trace.id,
+            "started": units.clock(span.started_at_ms),
+            "record": f"{place.file}:{place.line}",
+        }
+        return {key: value for key, value in source.items() if value}
+
+    def _offset(self, at_ms: float) -> str:
+        return ("+" if at_ms >= self.origin_ms else "") + units.duration(at_ms - self.origin_ms)
+
+
+def title_of(span: Span) -> str:
+    return clip(span.label or short(span.id), 60)
+
+
+def _measure(name: str, value: str) -> Line:
+    return [(name + " ", "muted"), (value, "")]
+
+
+def _flow(groups: list[Line], width: int) -> Iterator[Line]:
+    line: Line = []
+    for group in groups:
+        if line and width_of(line) + 3 + width_of(group) > width:
+            yield line
+            line = []
+        line += [(" · ", "faint"), *group] if line else group
+    if line:
+        yield line
+
+
+def _gist(messages: list[Message], width: int) -> Iterator[Line]:
+    last = [message for message in messages if message.parts][-2:]
+    cells = max((len(message.role[:10]) for message in last), default=0)
+    for role, parts in last:
+        said = "  ".join(_brief(part, width) for part in parts[:4])
+        yield [
+            (pad(role, cells) + "  ", _SPEAKER_ROLES.get(role, "accent")),
+            (clip(said, width - cells - 2), ""),
+        ]
+
+
+def _brief(part: Part, width: int) -> str:
+    text = withheld(part.value) or one_line(part.value, width)
+    return f"→ {part.name[:60]} {text}" if part.kind == "call" else text
+
+
+def _conversation(messages: list[Message], width: int, full: bool) -> Iterator[Line]:
+    for role, parts in messages:
+        speaker = _SPEAKER_ROLES.get(role, "accent")
+        yield [(clip(role, width), f"{speaker} bold")]
+        for part in parts:
+            if part.kind != "text":
+                arrow = "→ " if part.kind == "call" else "← "
+                yield [("▎ ", speaker), (arrow, "muted"), (clip(part.name or "result", width - 4), "tool")]
+            if note := withheld(part.value):
+                body = value_lines(note, width - 4, full=full, role="faint italic")
+            else:
+                body = value_lines(part.value, width - 4, full=full)
+            yield from ([("▎ " if part.kind == "text" else "▎   ", speaker), *line] for line in body)
+
+
+def withheld(value: Any) -> str | None:
+    """What to say in place of content that the recorder did not keep."""
+    if isinstance(value, str) and REDACTED.fullmatch(value):
+        return f"{value} not recorded; record with content=True or --content to keep it"
+    return None

@@ -1,0 +1,43 @@
+"""The lines above a run's tree: its totals and its headline."""
+
+from collections.abc import Sequence
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.headline import Fact
+from tracetui.analysis.summary import Summary
+from tracetui.model.trace import Trace
+from tracetui.view import units
+from tracetui.view.rows import GLYPHS
+from tracetui.view.text import Line, clip, joined
+
+# Finding the status of a trace reads every root.
+_FEW_ROOTS = 1000
+
+
+def totals(trace: Trace, answers: Answers | None, until_ms: float) -> list[Line]:
+    """The most telling first. Counts are live; the rest is as of the last `answers`."""
+    summary: Summary | None = answers.summary if answers else None
+    status = trace.status if len(trace.roots) <= _FEW_ROOTS else summary.status if summary else "unknown"
+    parts: list[Line] = [[(f"{GLYPHS[status]} {status}", f"{status} bold")]]
+    if status == "open" and trace.first.started_at_ms is not None:
+        parts.append([(units.estimate(until_ms - trace.first.start), "open")])
+    elif summary and summary.wall_ms is not None:
+        parts.append([(units.duration(summary.wall_ms), ""), (" wall", "muted")])
+    parts.append([(units.counted(len(trace.spans), "span"), "muted")])
+    if failed := len(trace.failures):
+        parts.append(
+            [(f"{failed:,} failed", "recovered" if summary and summary.recovered == failed else "error")]
+        )
+    if trace.open_count:
+        parts.append([(f"{trace.open_count:,} open", "open")])
+    if summary and summary.tokens:
+        parts.append([(f"{units.compact(summary.tokens)} tok", "muted")])
+    if summary and summary.cost_usd:
+        parts.append([(units.dollars(summary.cost_usd), "muted")])
+    return parts
+
+
+def headline_line(facts: Sequence[Fact]) -> Line:
+    return joined(
+        [[(f"{GLYPHS[fact.tone]} {clip(fact.text, 300)}", fact.tone)] for fact in facts], ("   ", "")
+    )

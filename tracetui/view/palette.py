@@ -1,0 +1,56 @@
+"""What each role of text looks like. No meaning rests on these alone: glyphs and words carry it too."""
+
+from functools import cache
+from typing import Literal
+
+from rich.style import Style
+
+Scheme = Literal["dark", "light", "terminal", "mono"]
+_SCHEMES: tuple[Scheme, ...] = ("dark", "light", "terminal", "mono")
+
+BACKGROUND = {"dark": "#14161f", "light": "#fbfbfd"}
+_ROLES = {
+    #              dark             light            the terminal's own  no colour
+    "text":       ("#d5d9e8",       "#23273a",       "",                 ""),
+    "muted":      ("#8f97b5",       "#5d6580",       "dim",              ""),
+    "faint":      ("#565e7d",       "#979eb5",       "dim",              "dim"),
+    "grid":       ("#262a3b",       "#e2e5ee",       "dim",              "dim"),
+    "accent":     ("#82aaff",       "#2459c9",       "blue",             "bold"),
+    "bold":       ("bold",          "bold",          "bold",             "bold"),
+    "italic":     ("italic",        "italic",        "italic",           ""),
+    "ok":         ("#7fcf8f",       "#1d7f45",       "green",            ""),
+    "error":      ("#ff6b81",       "#c8233f",       "red",              "bold"),
+    "recovered":  ("#f0b35e",       "#a86200",       "yellow",           ""),
+    "warning":    ("#f0b35e",       "#a86200",       "yellow",           ""),
+    "open":       ("#5fd4f0",       "#00789c",       "cyan",             ""),
+    "cancelled":  ("#a3abc7",       "#666e89",       "dim",              ""),
+    "unknown":    ("#a3abc7",       "#666e89",       "dim",              ""),
+    "run":        ("#8892c9",       "#6670b0",       "",                 ""),
+    "model":      ("#b594f6",       "#7f4fd6",       "magenta",          ""),
+    "tool":       ("#6a9ff5",       "#3572db",       "blue",             ""),
+    "retrieval":  ("#4cc3ae",       "#0f8c7a",       "cyan",             ""),
+    "decision":   ("#d792c8",       "#ad4a99",       "magenta",          ""),
+    "fallback":   ("#b5cc6a",       "#66830f",       "green",            ""),
+    "span":       ("#7c85a6",       "#7d859f",       "",                 ""),
+    "critical":   ("#ffd866",       "#d08700",       "yellow",           "bold"),
+    "match":      ("bold underline #ffd866", "bold underline #8a5a00", "bold underline", "bold underline"),
+    "bar":        ("on #1d2030",    "on #eceef5",    "",                 ""),
+    "cursor":     ("on #2b3354",    "on #d9e2fb",    "reverse",          "reverse"),
+    "resting":    ("on #1f2335",    "on #eceef5",    "underline",        "underline"),
+    # Reverse video would turn a bar into a gap.
+    "cursor-bar": ("on #2b3354",    "on #d9e2fb",    "",                 ""),
+}  # fmt: skip
+_KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback"})
+
+
+def kind_role(kind: str) -> str:
+    return kind if kind in _KINDS else "span"
+
+
+def colour(role: str, scheme: Scheme) -> str:
+    return _ROLES[role][_SCHEMES.index(scheme)]
+
+
+@cache
+def style(roles: str, scheme: Scheme) -> Style:
+    return Style.chain(*(Style.parse(colour(role, scheme) or "none") for role in ("text", *roles.split())))

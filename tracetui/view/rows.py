@@ -1,0 +1,233 @@
+"""Draws the rows of a trace, tree and timeline side by side, for the explorer and for `show`."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.headline import brief, why_failed
+from tracetui.analysis.reasons import COMPLETION_MISSING
+from tracetui.model.diagnostics import short
+from tracetui.model.forest import Forest
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+from tracetui.view import bars, units
+from tracetui.view.axis import Axis
+from tracetui.view.palette import kind_role
+from tracetui.view.shape import Shape
+from tracetui.view.text import Line, Piece, cells, clip, fit, pad, width_of, with_role
+from tracetui.view.tree import Row
+
+GLYPHS = {
+    "ok": "✓",
+    "error": "✗",
+    "recovered": "×",
+    "open": "○",
+    "cancelled": "⊘",
+    "unknown": "?",
+    "warning": "!",
+}
+_INDENT = 2
+_TIME_CELLS = 8
+_ESTIMATE_CELLS = 14
+_KIND_CELLS = 10
+_TOKEN_CELLS = 7
+# More stretches than a timeline has cells add nothing to the picture.
+_DRAWN_STRETCHES = 200
+
+
+def tone(span: Span, answers: Answers | None) -> str:
+    return "recovered" if answers and span in answers.recovery.saved_by else span.status
+
+
+def extent(forest: Forest, trace: Trace, answers: Answers | None) -> tuple[float, float]:
+    """The run's first and last believable times."""
+    earliest, latest = answers.limits if answers else (None, None)
+    return trace.earliest_ms if earliest is None else earliest, forest.latest_ms(
+        trace
+    ) if latest is None else latest
+
+
+@dataclass
+class Painter:
+    forest: Forest
+    shape: Shape
+    answers: Answers | None
+    axis: Axis
+    width: int
+    until_ms: float
+    """How far open spans are known to have lasted."""
+    path: CriticalPath | None = None
+    matches: Container[Span] = ()
+    settled: bool = True
+    grid_lines: bool = False
+    whys: dict[Span, str] = field(default_factory=dict)
+    """Why spans failed, for as long as the caller keeps it: finding out reads the file."""
+
+    def __post_init__(self) -> None:
+        self._trace = self.shape.trace
+        roomy = self.width >= 110
+        self._time_cells = _ESTIMATE_CELLS if self._trace.open_count else _TIME_CELLS
+        self._kind_cells = _KIND_CELLS if roomy else 0
+        self._token_cells = _TOKEN_CELLS if roomy and self.answers and self.answers.summary.tokens else 0
+        self.tree_cells = min(int(self.width * (0.56 if roomy else 0.7)), 100)
+        self._name_cells = max(
+            self.tree_cells - self._time_cells - self._kind_cells - self._token_cells - 1, 8
+        )
+        self._timeline_cells = max(self.width - self.tree_cells - 1, 0)
+        self._most_levels = max((self._name_cells - 22) // _INDENT, 3)
+
+    def header(self) -> Line:
+        titles = (
+            pad(" Span", self._name_cells)
+            + pad(" Kind", self._kind_cells)
+            + pad("Tokens", self._token_cells, right=True)
+            + pad("Time", self._time_cells, right=True)
+        )
+        return [(titles + "  ", "muted"), *bars.ruler(self.axis, self._timeline_cells)]
+
+    def line(self, row: Row, *, folded: bool = False, cursor: str = "") -> Line:
+        """`cursor` is the role of the highlight on this row, if it has one."""
+        if row.is_heading:
+            return self._heading(row.span)
+        span = row.span
+        left = [*fit(self._name(row, folded), self._name_cells), *self._columns(span), (" ", "")]
+        right = [("│", "grid"), *self._timeline(span, folded)]
+        if not cursor:
+            return left + right
+        return with_role(left, cursor) + with_role(right, "cursor-bar" if cursor == "cursor" else "bar")
+
+    def fold_mark_cell(self, row: Row) -> int:
+        return min(row.depth, self._most_levels) * _INDENT + 1
+
+    def _heading(self, span: Span) -> Line:
+        parent = clip(short(self._trace.parent_id(span) or ""), 20)
+        if self._trace.why_unattached(span) == "cycle_detected":
+            why = "their parents form a cycle"
+        else:
+            why = f"parent {parent} is missing" if self.settled else f"waiting for parent {parent}"
+        role = "warning" if self.settled else "muted"
+        line: Line = [(" ── ", "faint"), ("Unattached", f"{role} bold"), (" · ", "faint"), (why + " ", role)]
+        return fit([*line, ("─" * (self.width - width_of(line)), "grid")], self.width)
+
+    def _name(self, row: Row, folded: bool) -> Line:
+        span, role = row.span, tone(row.span, self.answers)
+        has_children = bool(self.shape.children(span))
+        mark = "▸" if folded else "▾" if has_children else "─" if row.depth else " "
+        line: Line = [(self._guides(row), "faint"), (mark + " ", "muted" if has_children else "faint")]
+        line.append((GLYPHS[role] + " ", role))
+        notes = (self._hidden(row) if folded else []) + self._notes(span)
+        room = self._name_cells - width_of(line)
+        # A long name gives way to the first of its notes.
+        room -= min(width_of(notes[:1]), max(room - 16, 0))
+        emphasis = "bold" if has_children and span.facts.kind == "run" else ""
+        if span in self.matches:
+            emphasis = "match"
+        elif self.path and span not in self.path.stretches:
+            emphasis = "muted"
+        elif role == "error":
+            emphasis += " error"
+        return [*line, (clip(span.label or "(unnamed)", room), emphasis), *notes]
+
+    def _guides(self, row: Row) -> str:
+        """Past a depth that would push the name out of sight, a number stands in for the outer guides."""
+        levels = min(row.depth, self._most_levels)
+        guides, span = [], row.span
+        for level in range(levels):
+            last = self.shape.is_last_child(span)
+            own = ("└" if last else "├").ljust(_INDENT, "─")
+            guides.append((" " if last else "│").ljust(_INDENT) if level else own)
+            span = span.parent or span
+        text = "".join(reversed(guides))
+        number = f"{row.depth}⋯" if row.depth > levels else ""
+        return " " + number + text[len(number) :]
+
+    def _notes(self, span: Span) -> Line:
+        notes: list[Piece] = []
+        if (answers := self.answers) and (answers.recovery.is_linked(span) or span.facts.declares_link):
+            notes += link_notes(answers, span)
+        if span.status == "error":
+            if span not in self.whys:
+                category = brief(span.facts.error_category or "")
+                self.whys[span] = category or why_failed(self.forest, self._trace, span)
+            notes.append((clip(self.whys[span], 60), tone(span, answers)))
+            notes.append(("recovered" if tone(span, answers) == "recovered" else "", "muted"))
+        elif span.status != "ok" and answers and (reason := answers.reasons.of(span)):
+            ordinary = reason == COMPLETION_MISSING and not self.settled
+            notes.append(("" if ordinary else clip(reason, 60), span.status))
+        if span.facts.kind == "model" and span.model and span.model not in span.label:
+            notes.append((clip(span.model, 40), "faint"))
+        return [("  " + text, role) for text, role in notes if text]
+
+    def _hidden(self, row: Row) -> Line:
+        """What a folded row hides, in brackets so that it is not taken for the row's own state."""
+        answers, span = self.answers, row.span
+        if not answers or not (hidden := len(answers.outline.beneath(span))):
+            return [("  [+…]", "muted")]
+        failed, fatal, open_ = (
+            answers.outline.count_beneath(span, marked)
+            for marked in (answers.failures, answers.fatal, answers.open)
+        )
+        counts = ((fatal, "error"), (failed - fatal, "recovered"), (open_, "open"))
+        marks = [(f" {GLYPHS[role]}{units.compact(count)}", role) for count, role in counts if count]
+        return [(f"  [+{units.compact(hidden)}", "muted"), *marks, ("]", "muted")]
+
+    def _columns(self, span: Span) -> Line:
+        line: Line = []
+        if self._kind_cells:
+            line.append((" " + pad(span.kind, self._kind_cells - 1), kind_role(span.kind)))
+        if self._token_cells and self.answers:
+            tokens = sum(self.answers.subtree_usage(span)[:2])
+            own = any(self.answers.usage.counted(span)[:2])
+            line.append(
+                (pad(units.compact(tokens or None), self._token_cells, right=True), "" if own else "faint")
+            )
+        if span.status == "open" and span.started_at_ms is not None:
+            time, role = units.estimate(self.until_ms - span.start), "open"
+        else:
+            time, role = units.duration(span.duration_ms), "faint" if span.duration_ms is None else ""
+        return [*line, (" " * max(self._time_cells - cells(time), 0) + time, role)]
+
+    def _timeline(self, span: Span, folded: bool) -> Line:
+        lane = bars.Lane(self.axis, self._grid)
+        start, end = span.started_at_ms, span.ended_at_ms
+        if start is None:
+            return lane.line()
+        role = tone(span, self.answers)
+        role = kind_role(span.kind) if role in ("ok", "unknown") else role
+        if span.status == "open":
+            lane.unfinished(start, self.until_ms, role)
+        elif end is None:
+            lane.mark(start, bars.POINT, role)
+        elif self.path:
+            lane.rule(start, end, "faint", "╶─╴")
+            edges = self.path.stretches.get(span, [])
+            stride = 2 * (len(edges) // (2 * _DRAWN_STRETCHES) + 1)
+            for index in range(0, len(edges), stride):
+                if self.axis.cell(edges[index], 1) > 0 and self.axis.cell(edges[index + 1], 1) < 1:
+                    lane.block(edges[index + 1], edges[index], "critical")
+        elif span.children and not folded:
+            lane.rule(start, end, role)
+        else:
+            lane.block(start, end, role)
+        if (first_output := self.forest.first_output_ms(self._trace, span)) is not None:
+            lane.mark(start + first_output, bars.FIRST_OUTPUT, "text")
+        return lane.line()
+
+    @cached_property
+    def _grid(self) -> list[Piece]:
+        return bars.grid(self.axis, self._timeline_cells, lines=self.grid_lines)
+
+
+def link_notes(answers: Answers, span: Span) -> list[Piece]:
+    recovery, notes = answers.recovery, []
+    inferred = " inferred" if span in recovery.links.inferred else ""
+    number, total = recovery.attempt(span)
+    if span in recovery.called_again:
+        notes.append(("↻ called again", "accent"))
+    elif total > 1:
+        notes.append((f"↻ {number}/{total}{inferred}", "accent"))
+    if span in recovery.links.fallback_for or span.kind == "fallback":
+        notes.append((f"↳ fallback{inferred}", "fallback"))
+    return notes
