@@ -10,8 +10,8 @@ import click
 
 from tracetui.errors import TracetuiError
 
-# Each is the `command` of a module in this package, imported only when it is run.
-COMMANDS = {"explore": "explore", "list": "runs", "show": "show", "stats": "stats", "export": "export"}
+# Each is the `command` of the module of that name in this package, imported only when it is run.
+COMMANDS = ("explore", "list", "show", "stats", "check", "learn", "diff", "export", "record", "demo")
 TROUBLE = 2
 _INTERRUPTED = 130
 
@@ -21,7 +21,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"tracetui.cli.{COMMANDS[cmd_name]}").command if cmd_name in COMMANDS else None
+        return import_module(f"tracetui.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_piped = not args and sys.stdin is not None and not sys.stdin.isatty()
