@@ -7,7 +7,7 @@ from tracetui.view import units
 
 # Times are exact to the microsecond, so there is nothing to see in less than ten of them.
 _NARROWEST_MS = 0.01
-_CELLS_PER_TICK = 11
+_CELLS_PER_TICK = 10
 _CLOCK_STEPS_MS = [
     1000 * seconds for seconds in (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200, 86400)
 ]

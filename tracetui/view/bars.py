@@ -50,7 +50,8 @@ class Lane:
 
     def mark(self, at_ms: float, glyph: str, role: str) -> None:
         if edges := self._edges(at_ms, at_ms, role, hint=glyph == POINT):
-            self._cells[edges[2]] = (glyph, role)
+            under, bar_role = self._cells[edges[2]]
+            self._cells[edges[2]] = (glyph, f"{bar_role} inverse" if under == "█" else role)
 
     def line(self) -> Line:
         return [("".join(map(itemgetter(0), run)), role) for role, run in groupby(self._cells, itemgetter(1))]

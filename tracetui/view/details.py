@@ -35,7 +35,7 @@ class Details:
     until_ms: float
 
     def lines(self, width: int, *, full: bool) -> Iterator[Line]:
-        """In a pane the gist of the conversation and the metadata come first; in full, the conversation."""
+        """In full the conversation comes first; in a pane only its gist does."""
         content = self.content
         yield from _flow(list(self._outcome()), width)
         yield from _flow(list(self._measures()), width)
@@ -55,7 +55,7 @@ class Details:
         ]
         if not full:
             yield from _gist(messages, width)
-            sections[:2] = sections[1::-1]
+            sections.insert(2, sections.pop(0))
         for title, lines in sections:
             if (first := next(lines, None)) is not None:
                 yield from [[]] * full

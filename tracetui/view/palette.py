@@ -3,15 +3,17 @@
 from functools import cache
 from typing import Literal
 
+from rich.color import Color, blend_rgb
 from rich.style import Style
 
 Scheme = Literal["dark", "light", "terminal", "mono"]
 _SCHEMES: tuple[Scheme, ...] = ("dark", "light", "terminal", "mono")
 
-BACKGROUND = {"dark": "#14161f", "light": "#fbfbfd"}
 _ROLES = {
     #              dark             light            the terminal's own  no colour
     "text":       ("#d5d9e8",       "#23273a",       "",                 ""),
+    "page":       ("on #14161f",    "on #fbfbfd",    "",                 ""),
+    "frame":      ("#3a4060",       "#c3c8da",       "dim",              "dim"),
     "muted":      ("#8f97b5",       "#5d6580",       "dim",              ""),
     "faint":      ("#565e7d",       "#979eb5",       "dim",              "dim"),
     "grid":       ("#262a3b",       "#e2e5ee",       "dim",              "dim"),
@@ -37,9 +39,13 @@ _ROLES = {
     "bar":        ("on #1d2030",    "on #eceef5",    "",                 ""),
     "cursor":     ("on #2b3354",    "on #d9e2fb",    "reverse",          "reverse"),
     "resting":    ("on #1f2335",    "on #eceef5",    "underline",        "underline"),
+    "inverse":    ("reverse",       "reverse",       "reverse",          "reverse"),
     # Reverse video would turn a bar into a gap.
     "cursor-bar": ("on #2b3354",    "on #d9e2fb",    "",                 ""),
 }  # fmt: skip
+SHADED = "shaded"
+"""Beside another role, a slightly fainter version of it."""
+_SHADE = 0.22
 _KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback"})
 
 
@@ -48,9 +54,16 @@ def kind_role(kind: str) -> str:
 
 
 def colour(role: str, scheme: Scheme) -> str:
-    return _ROLES[role][_SCHEMES.index(scheme)]
+    """The colour of a role that is nothing but one, be it of the text or behind it."""
+    return _ROLES[role][_SCHEMES.index(scheme)].removeprefix("on ")
 
 
 @cache
 def style(roles: str, scheme: Scheme) -> Style:
-    return Style.chain(*(Style.parse(colour(role, scheme) or "none") for role in ("text", *roles.split())))
+    names = ["text", *roles.split()]
+    looks = (_ROLES[role][_SCHEMES.index(scheme)] for role in names if role != SHADED)
+    look = Style.chain(*(Style.parse(look or "none") for look in looks))
+    if SHADED in names and look.color and look.color.triplet:
+        page = Color.parse(colour("page", scheme)).get_truecolor()
+        look += Style(color=Color.from_triplet(blend_rgb(look.color.triplet, page, _SHADE)))
+    return look

@@ -8,13 +8,14 @@ from tracetui.analysis.answers import Answers
 from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.headline import brief, why_failed
 from tracetui.analysis.reasons import COMPLETION_MISSING
+from tracetui.model import siblings
 from tracetui.model.diagnostics import short
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 from tracetui.view import bars, units
 from tracetui.view.axis import Axis
-from tracetui.view.palette import kind_role
+from tracetui.view.palette import SHADED, kind_role
 from tracetui.view.shape import Shape
 from tracetui.view.text import Line, Piece, cells, clip, fit, pad, width_of, with_role
 from tracetui.view.tree import Row
@@ -97,6 +98,9 @@ class Painter:
         if not cursor:
             return left + right
         return with_role(left, cursor) + with_role(right, "cursor-bar" if cursor == "cursor" else "bar")
+
+    def blank(self) -> Line:
+        return [(" " * self.tree_cells, ""), ("│", "grid"), *bars.Lane(self.axis, self._grid).line()]
 
     def fold_mark_cell(self, row: Row) -> int:
         return min(row.depth, self._most_levels) * _INDENT + 1
@@ -210,7 +214,9 @@ class Painter:
         elif span.children and not folded:
             lane.rule(start, end, role)
         else:
-            lane.block(start, end, role)
+            # Parallel calls of one kind would otherwise merge into a single slab.
+            is_odd = span.parent is not None and siblings.index(span.parent.children, span) % 2
+            lane.block(start, end, f"{role} {SHADED}" if is_odd else role)
         if (first_output := self.forest.first_output_ms(self._trace, span)) is not None:
             lane.mark(start + first_output, bars.FIRST_OUTPUT, "text")
         return lane.line()

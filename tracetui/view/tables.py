@@ -85,11 +85,22 @@ STATS_COLUMNS: Sequence[Column[OperationStats]] = (
 class Layout(Generic[T]):
     """The columns that fit `width`, each as wide as `sample` needs. Without a width nothing is left out."""
 
-    def __init__(self, columns: Sequence[Column[T]], sample: Sequence[T], width: int | None) -> None:
-        self.widths = {
-            column: max([len(column.title), *(cells(clip(column.text(item), 64)) for item in sample)])
+    def __init__(
+        self,
+        columns: Sequence[Column[T]],
+        sample: Sequence[T],
+        width: int | None,
+        former: "Layout[T] | None" = None,
+    ) -> None:
+        """No column needs less than in the `former` layout, so that scrolling does not shake the table."""
+        self._needs: dict[Column[T], int] = {
+            column: max(
+                former._needs[column] if former else len(column.title),
+                max((cells(clip(column.text(item), 64)) for item in sample), default=0),
+            )
             for column in columns
         }
+        self.widths = self._needs.copy()
         if width is None:
             return
         flexible = columns[:2]

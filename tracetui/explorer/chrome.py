@@ -1,0 +1,139 @@
+"""The lines above and below the panes: where the data stands, the headline, and the footer."""
+
+import time
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.headline import headline
+from tracetui.explorer.explorer import Explorer
+from tracetui.explorer.run import RunView
+from tracetui.model.diagnostics import short
+from tracetui.view import units
+from tracetui.view.masthead import headline_line, totals
+from tracetui.view.text import Line, cells, clean, clip, joined, spread, width_of, with_role
+
+_GAP = ("  ", "")
+# The most useful first: on a narrow screen they are dropped from the end.
+_TREE_HINTS = (
+    ("e", "error"),
+    ("r", "retry"),
+    ("o", "open"),
+    ("s", "stats"),
+    ("/", "search"),
+    ("t", "runs"),
+    ("enter", "details"),
+    ("c", "critical path"),
+    ("z", "zoom"),
+    ("space", "fold"),
+    ("d", "diagnostics"),
+)
+_PAGER_HINTS = (("↑↓", "scroll"), ("esc", "back"))
+_LAST_HINTS = (("?", "help"), ("q", "quit"))
+_METER_CELLS = 10
+# Any sooner and the words would flicker between events.
+_SILENCE_SECONDS = 2
+
+
+def top_line(explorer: Explorer, width: int) -> Line:
+    feed, run = explorer.feed, explorer.run
+    names = ["stdin" if name == "-" else name.rstrip("/").rpartition("/")[2] or name for name in feed.names]
+    source = explorer.title or names[0] + (f" +{len(names) - 1}" if names[1:] else "")
+    left: list[Line] = [[(" " + clip(source, max(width // 5, 12)), "accent bold")], _state(explorer)]
+    right: list[Line] = []
+    if run:
+        if (count := len(feed.forest.traces)) > 1:
+            left.append([("run ", "muted"), (f"{run.index + 1:,}", ""), (f"/{count:,}", "muted")])
+        left.append([(clip(run.trace.name, max(width // 4, 12)), "bold")])
+        if explorer.marked is run.trace:
+            left.append([("marked", "critical")])
+        right = totals(run.trace, run.answers, run.until_ms)
+        left.append([(clean(short(run.trace.id)), "faint")])
+        if width_of(joined(left + right, _GAP)) + 3 > width:
+            left.pop()
+    while len(right) > 1 and width_of(joined(left + right, _GAP)) + 2 > width:
+        right.pop()
+    return with_role(spread(joined(left, _GAP), [*joined(right, _GAP), (" ", "")], width), "bar")
+
+
+class Headline:
+    """Remembers its facts, because finding out why a span failed reads the file."""
+
+    def __init__(self) -> None:
+        self._answers: Answers | None = None
+        self._facts: Line = []
+
+    def line(self, explorer: Explorer, width: int) -> Line:
+        run, feed = explorer.run, explorer.feed
+        answers = run.answers if run else None
+        if answers is not self._answers:
+            self._answers = answers
+            self._facts = headline_line(headline(run.forest, run.trace, answers)) if run and answers else []
+        facts = self._facts
+        if feed.trouble and run:
+            facts = [(clean(feed.trouble), "error")]
+        elif run and not facts:
+            facts = [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
+        silence = _silence(run) if run else []
+        if width_of(silence) + min(width_of(facts), 50) + 4 > width:
+            silence = []
+        return with_role(spread([(" ", ""), *facts], silence, width), "bar")
+
+
+def footer(explorer: Explorer, width: int) -> tuple[Line, dict[range, str]]:
+    """The line, and the key that a click on each stretch of it stands for."""
+    task = explorer.work.awaited()
+    status: Line = [*explorer.notice, (" ", "")] if explorer.notice else []
+    if task:
+        status = [(task.label + " ", "accent"), *_meter(task.progress), ("  esc cancels ", "muted")]
+    if explorer.is_asking_to_quit:
+        question = [(" The command is still running. Stop it and quit?  ", "warning bold")]
+        return with_role(spread(question + _hint("y", "yes") + _hint("n", "no"), [], width), "bar"), {}
+    if explorer.prompt:
+        count = explorer.run.match_count() if explorer.run and explorer.page is None else []
+        return with_role(explorer.prompt.line(width, status or [*count, (" ", "")]), "bar"), {}
+    focus = explorer.focus
+    if focus is None:
+        hints = []
+    else:
+        hints = list(focus.hints or (_TREE_HINTS if focus is explorer.run else _PAGER_HINTS))
+    if focus is explorer.run and explorer.lens.query:
+        hints[:0] = [("n", "next match"), ("F", "filter"), ("esc", "clear")]
+    hints += _LAST_HINTS
+    while hints and 1 + sum(width_of(_hint(*hint)) for hint in hints) + width_of(status) > width + 1:
+        del hints[-1 - len(_LAST_HINTS) * (len(hints) > len(_LAST_HINTS))]
+    line: Line = [(" ", "")]
+    spots = {}
+    for key, does in hints:
+        spots[range(width_of(line), width_of(line) + cells(key + does) + 1)] = key.replace("esc", "escape")
+        line += _hint(key, does)
+    return with_role(spread([*line[:-1], (line[-1][0].rstrip(), line[-1][1])], status, width), "bar"), spots
+
+
+def _hint(key: str, does: str) -> Line:
+    return [(key, "accent bold"), (f" {does}  ", "muted")]
+
+
+def _state(explorer: Explorer) -> Line:
+    feed = explorer.feed
+    if feed.is_loading:
+        progress = feed.loader.progress()
+        return [("loading ", "accent"), *(_meter(progress) if progress is not None else [])]
+    if not feed.forest.traces:
+        return [("○ waiting", "muted")]
+    if feed.is_finished:
+        return [("■ read to the end", "muted")]
+    if feed.is_quiet and not explorer.is_producer_alive:
+        return [("○ following", "muted")]
+    return [("● ", "ok"), ("following", "muted")]
+
+
+def _meter(progress: float) -> Line:
+    done = round(min(progress, 1) * _METER_CELLS)
+    return [("━" * done, "accent"), ("─" * (_METER_CELLS - done), "faint"), (f" {progress:4.0%}", "muted")]
+
+
+def _silence(run: RunView) -> Line:
+    """Silence does not prove a crash, so it is only stated."""
+    seconds = time.time() - run.forest.latest_ms(run.trace) / 1000
+    if not run.trace.open_count or run.trace.id in run.forest.terminations:
+        return []
+    return [(f"  last event {units.ago(seconds)} ", "muted")] if _SILENCE_SECONDS <= seconds < 1e9 else []

@@ -1,0 +1,61 @@
+"""The spans of one run that match a query, kept up as the run grows."""
+
+from dataclasses import dataclass, field
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.query import Query
+from tracetui.analysis.search import Search
+from tracetui.explorer.work import Derived, Work
+from tracetui.jobs import STEP, Job, part_of
+from tracetui.model.forest import Forest
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+from tracetui.view.shape import Pruned, prune
+
+
+@dataclass(eq=False)
+class Matches:
+    spans: list[Span] = field(default_factory=list)
+    """In display order."""
+    members: set[int] = field(default_factory=set)
+    is_complete: bool = False
+
+    def __contains__(self, span: object) -> bool:
+        return isinstance(span, Span) and span.number in self.members
+
+
+class Finder:
+    def __init__(self, work: Work, forest: Forest, trace: Trace) -> None:
+        self.query: Query | None = None
+        self.matches: Derived[Matches] = Derived(work)
+        self.pruned: Derived[Pruned] = Derived(work)
+        self._forest, self._trace = forest, trace
+
+    def keep(self, query: Query | None, only_matches: bool, answers: Answers | None) -> None:
+        if query is not self.query:
+            self.query = query
+            self.matches.clear()
+        if query and answers:
+            self.matches.keep(answers.version, lambda: self._find(query, answers), "Searching")
+        found = self.matches.value
+        if not (query and only_matches) or (found and found.is_complete and not found.spans):
+            self.pruned.clear()
+        elif found and found.is_complete:
+            self.pruned.keep(found, lambda: prune(self._trace, found.spans), "Filtering")
+
+    def pause(self) -> None:
+        self.matches.pause()
+        self.pruned.pause()
+
+    def _find(self, query: Query, answers: Answers) -> Job[Matches]:
+        found, search, spans = Matches(), Search(self._forest, query), answers.outline.spans
+        if self.matches.basis is None:
+            self.matches.value = found  # The first matches can be visited while the rest are sought.
+        for start in range(0, len(spans), STEP):
+            done = start / len(spans)
+            some = yield from part_of(search.among(self._trace, spans[start : start + STEP]), done, done)
+            found.spans += some
+            found.members.update(span.number for span in some)
+            yield done
+        found.is_complete = True
+        return found

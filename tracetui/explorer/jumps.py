@@ -1,0 +1,93 @@
+"""The keys that take the cursor to a span of some sort."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from tracetui.analysis.answers import Answers
+from tracetui.analysis.query import Query
+from tracetui.explorer.explorer import Explorer
+from tracetui.explorer.run import RunView
+from tracetui.model.span import Span
+
+Target = Literal["failure", "open span"]
+
+
+def to_next(explorer: Explorer, target: Target, direction: int) -> None:
+    def jump(run: RunView, answers: Answers) -> None:
+        spans = answers.failures if target == "failure" else answers.open
+        if spans:
+            _visit(explorer, run, spans, answers.outline.step(spans, run.span, direction), target)
+        else:
+            _say_none(explorer, target)
+
+    explorer.when_answered(jump)
+
+
+def to_attempt(explorer: Explorer, direction: int) -> None:
+    """Through each chain from its first attempt to its fallback, wherever in the tree they are."""
+
+    def jump(run: RunView, answers: Answers) -> None:
+        if not answers.attempts:
+            _say_none(explorer, "retry or fallback")
+            return
+        index = answers.attempt_index.get(run.span)
+        if index is None:
+            next_chain = answers.chain_starts[answers.outline.step(answers.chain_starts, run.span, 1)]
+            index = answers.attempt_index[next_chain] - (direction > 0)
+        _visit(explorer, run, answers.attempts, (index + direction) % len(answers.attempts), "retry step")
+
+    explorer.when_answered(jump)
+
+
+def to_match(explorer: Explorer, direction: int | None) -> None:
+    """Without a direction, to the first."""
+
+    def attempt() -> bool:
+        run = explorer.run
+        if not run:
+            return True
+        found, answers = run.finder.matches.value, run.analysis.value
+        if not found or not answers:
+            return False
+        if not found.spans:
+            if found.is_complete:
+                _say_none(explorer, "match")
+            return found.is_complete
+        index = answers.outline.step(found.spans, run.span, direction) if direction else 0
+        is_ahead = answers.outline.position(found.spans[index]) > answers.outline.position(run.span)
+        if direction and not found.is_complete and is_ahead != (direction > 0):
+            return False  # Wrapping around now would skip the matches that are still to be found.
+        _visit(explorer, run, found.spans, index, "match")
+        return True
+
+    if explorer.lens.query:
+        explorer.deferred = attempt
+    else:
+        explorer.say("Search with / first")
+
+
+class SpanSearch:
+    """What the prompt searches when the tree is on show."""
+
+    def __init__(self, explorer: Explorer) -> None:
+        self._explorer = explorer
+
+    @property
+    def query(self) -> Query | None:
+        return self._explorer.lens.query
+
+    def search(self, query: Query | None) -> None:
+        self._explorer.lens.query = query
+
+    def accept(self) -> None:
+        to_match(self._explorer, None)
+
+
+def _visit(explorer: Explorer, run: RunView, spans: Sequence[Span], index: int, noun: str) -> None:
+    run.go_to(spans[index])
+    explorer.say(f"{noun} {index + 1:,} of {len(spans):,}")
+
+
+def _say_none(explorer: Explorer, noun: str) -> None:
+    others = "; t lists the others" * (len(explorer.feed.forest.traces) > 1)
+    explorer.say(f"No {noun} in this run{' so far' if explorer.feed.is_loading else others}", "warning")

@@ -1,0 +1,51 @@
+"""What the command that runs under the explorer has printed."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from tracetui.explorer.pane import Pane, clamp, share
+from tracetui.view.companion import Companion
+from tracetui.view.text import Line, clip, wrap
+
+_LONGEST_LINE = 2000
+
+
+class OutputPane(Pane):
+    """Keeps to the end until it is scrolled."""
+
+    hints = (("↑↓", "scroll"), ("tab", "next pane"), ("esc", "back"))
+
+    def __init__(self, companion: Companion) -> None:
+        super().__init__()
+        self.companion = companion
+        self.printed: Sequence[str] = ()
+        self._back = 0
+        self._shown = 0
+
+    def refresh(self) -> None:
+        self.printed = tuple(self.companion.output())
+
+    def title(self) -> Line:
+        role = "open" if self.companion.is_running else "muted"
+        return [("Output", ""), (" · ", "faint"), (clip(self.companion.state, 40), role)]
+
+    def lines(self, width: int, height: int, focused: bool) -> list[Line]:
+        self.height = height
+        lines: list[Line] = []
+        self._shown = 0
+        for printed in reversed(self.printed[: len(self.printed) - self._back]):
+            if len(lines) >= height:
+                break
+            text = Text.from_ansi(printed[:_LONGEST_LINE].rstrip()).plain
+            lines[:0] = [[(part, "")] for part in wrap(text or " ", width)]
+            self._shown += 1
+        return lines[-height:] or [[("Nothing printed yet", "faint")]]
+
+    def extent(self) -> tuple[float, float] | None:
+        return share(len(self.printed) - self._back - self._shown, self._shown, len(self.printed))
+
+    def move(self, steps: int) -> None:
+        is_at_start = self._back + self._shown >= len(self.printed)
+        if steps > 0 or not is_at_start:
+            self._back = clamp(self._back - steps, 0, len(self.printed) - self._shown)
