@@ -1,0 +1,59 @@
+"""What a contract has to say of one run."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tracetui.model.diagnostics import Diagnostic, called, short
+from tracetui.model.span import Span
+
+
+class Violation(Struct, rename="camel", frozen=True, gc=False):
+    rule: str
+    """The section and the key in the contract, as in `children.require_all`."""
+    message: str
+    span_id: str | None
+    file: str
+    line: int
+    pending: bool = False
+    """The run is still going, and may yet satisfy the rule."""
+    inferred: bool = False
+    """It rests on a retry or a fallback that was inferred from timing."""
+
+    @classmethod
+    def at(
+        cls, span: Span, rule: str, complaint: str, *, pending: bool = False, inferred: bool = False
+    ) -> "Violation":
+        place = span.place
+        message = f"{named(span)} {complaint}{' (inferred from timing)' * inferred}"
+        return cls(rule, message, span.id, place.file, place.line, pending, inferred)
+
+    @classmethod
+    def of(cls, fault: Diagnostic, rule: str, *, pending: bool = False) -> "Violation":
+        return cls(rule, fault.message.removesuffix("."), fault.span_id, fault.file, fault.line, pending)
+
+
+class Verdict(Struct, rename="camel"):
+    trace_id: str
+    name: str
+    span_count: int
+    violations: list[Violation]
+    warnings: list[str]
+    """The rules that could not be judged, and why."""
+
+    @property
+    def passed(self) -> bool:
+        return all(violation.pending for violation in self.violations)
+
+
+def named(span: Span) -> str:
+    return f"{called(span.label)} ({short(span.id)})"
+
+
+def wrong_status(span: Span, rule: str, allowed: Sequence[str], settled: bool) -> Violation:
+    complaint = f"has status {span.status}, expected {' or '.join(allowed)}"
+    return Violation.at(span, rule, complaint, pending=span.status == "open" and not settled)
+
+
+def figure(number: float) -> str:
+    return f"{number:,.3f}".rstrip("0").removesuffix(".")
