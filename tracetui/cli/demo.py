@@ -1,0 +1,47 @@
+"""`tracetui demo`."""
+
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+# Without a terminal nobody is watching, so the same runs take two seconds.
+_UNWATCHED_SPEED = 10
+
+
+@click.command("demo")
+@click.option("--speed", type=click.FloatRange(min=0.01), hidden=True)
+@click.pass_context
+def command(context: click.Context, speed: float | None) -> None:
+    """Watch a stub agent retry, fall back and get killed.
+
+    It needs no key, network or file, and leaves nothing behind. Without a terminal, the finished runs
+    are printed.
+    """
+    import tempfile
+
+    from tracetui.cli import show
+    from tracetui.cli.explore import has_terminal, open_explorer
+    from tracetui.cli.signals import handling
+    from tracetui.recording.aftermath import Aftermath
+    from tracetui.recording.command import Command
+    from tracetui.recording.transcript import Transcript
+    from tracetui.recording.writer import Writer
+
+    is_watched = has_terminal()
+    speed = speed or (1 if is_watched else _UNWATCHED_SPEED)
+    with handling(signal.default_int_handler), tempfile.TemporaryDirectory(prefix="tracetui-") as folder:
+        writer = Writer.anew(Path(folder, "demo.jsonl"), content=True)
+        argv = [sys.executable, "-P", "-m", "tracetui.recording.stub_agent", str(speed)]
+        agent = Command(argv, writer.environ(), Transcript(), Aftermath(writer).record, "stub agent")
+        try:
+            if is_watched:
+                open_explorer([writer.path], companion=agent, title="demo (a stub agent)")
+            else:
+                agent.wait()
+                click.echo("Two runs of a stub agent. Run this in a terminal to watch them live.\n")
+                context.invoke(show.command, files=(writer.path,))
+        finally:
+            agent.stop()
+            writer.file.close()

@@ -1,0 +1,1 @@
+"""The ways in: a tracer, an OpenTelemetry processor and a receiver, which share one writer."""

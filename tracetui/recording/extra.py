@@ -1,0 +1,3 @@
+"""The optional OpenTelemetry packages."""
+
+INSTALL = "install it with `pip install 'tracetui[otel]'`"
