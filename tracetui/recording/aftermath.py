@@ -29,7 +29,7 @@ class Aftermath:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        writer.file.append(b"")
+        writer.prepare()
         self._before = os.stat(writer.path)
 
     def record(self, reason: str) -> None:

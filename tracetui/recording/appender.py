@@ -5,6 +5,8 @@ import sys
 import threading
 from contextlib import suppress
 
+from tracetui.errors import TracetuiError
+
 if sys.platform == "win32":
     import msvcrt
 
@@ -37,7 +39,7 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_forget_other_threads)
 
 
-class AppendError(Exception):
+class AppendError(TracetuiError):
     """The message names the file and the cause."""
 
     def __init__(self, path: str, error: OSError, unwritten: bytes) -> None:

@@ -1,3 +1,13 @@
-"""The optional OpenTelemetry packages."""
+"""The OpenTelemetry packages, which are optional."""
+
+from importlib.util import find_spec
 
 INSTALL = "install it with `pip install 'tracetui[otel]'`"
+_RECEIVER_NEEDS = ("aiohttp", "grpc", "google.rpc", "opentelemetry.proto")
+
+
+def has_receiver() -> bool:
+    try:
+        return all(map(find_spec, _RECEIVER_NEEDS))
+    except ImportError:
+        return False

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from tracetui.errors import TracetuiError
 from tracetui.formats.events import Event, Started
 from tracetui.recording import environment
 from tracetui.recording.appender import Appender, AppendError
@@ -44,6 +45,12 @@ class Writer:
     def anew(cls, path: FilePath | None, *, content: bool | None) -> "Writer":
         """The first writer of a new recording, whichever this process may be a part of."""
         return cls(path, content=content, secret=environment.new_secret())
+
+    def prepare(self) -> None:
+        """Create the file, so that a command can refuse to start rather than record nothing."""
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise TracetuiError(f"Cannot record to {self.path}, which is not a regular file.")
+        self.file.append(b"")
 
     def lines(self, events: Sequence[Event]) -> bytes:
         """The events must hold plain values, and are changed."""

@@ -1,0 +1,103 @@
+"""`tracetui record`."""
+
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from tracetui.cli.output import warn
+from tracetui.cli.signals import handling
+from tracetui.errors import TracetuiError
+
+if TYPE_CHECKING:
+    from tracetui.recording.command import Command
+    from tracetui.recording.receiver.process import Orders
+    from tracetui.recording.writer import Writer
+
+HTTP_PORT, GRPC_PORT = 4318, 4317
+_PORT = click.IntRange(0, 65535)
+
+
+@click.command("record", context_settings={"allow_interspersed_args": False})
+@click.argument("argv", metavar="[-- COMMAND...]", nargs=-1, type=click.UNPROCESSED)
+@click.option(
+    "-o",
+    "--output",
+    "file",
+    type=click.Path(dir_okay=False),
+    help="The file to append to.  [default: $TRACETUI_FILE, then run.jsonl]",
+)
+@click.option("--port", type=_PORT, metavar="N", help=f"For OTLP over HTTP.  [default: {HTTP_PORT}]")
+@click.option("--grpc-port", type=_PORT, metavar="N", help=f"For OTLP over gRPC.  [default: {GRPC_PORT}]")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--content", is_flag=True, help="Keep prompts, arguments and results. Secrets stay masked.")
+def command(
+    argv: tuple[str, ...], file: str | None, port: int | None, grpc_port: int | None, host: str, content: bool
+) -> None:
+    """Receive OpenTelemetry spans, or run an agent and record it.
+
+    With a COMMAND, free ports are picked and passed to it in the standard OTEL_* variables, and the runs
+    that it leaves incomplete are marked with how it died. Without a terminal there is no explorer.
+    """
+    from tracetui.cli.explore import has_terminal
+    from tracetui.recording.receiver.process import Orders
+    from tracetui.recording.writer import Writer
+
+    if file == "-":
+        raise click.UsageError("--output takes a file, not standard output.")
+    if not host:
+        raise click.UsageError("--host needs an address; 0.0.0.0 means all of this machine's.")
+    writer = Writer.anew(file, content=content or None)
+    with handling(signal.default_int_handler):
+        if argv:
+            _run(argv, writer, Orders(host, port or 0, grpc_port or 0), has_terminal())
+        else:
+            ports = HTTP_PORT if port is None else port, GRPC_PORT if grpc_port is None else grpc_port
+            _listen(writer, Orders(host, *ports), has_terminal())
+
+
+def _listen(writer: "Writer", orders: "Orders", is_watched: bool) -> None:
+    from tracetui.cli.explore import open_explorer
+    from tracetui.recording import session
+    from tracetui.recording.transcript import Transcript
+
+    transcript = Transcript()
+    # Being interrupted is the only way to end this, and no failure.
+    with suppress(KeyboardInterrupt):
+        receiver = session.listen(writer, orders, transcript.note if is_watched else warn)
+        try:
+            if is_watched:
+                open_explorer([writer.path], companion=session.Listening(receiver, transcript))
+            else:
+                receiver.wait()
+                raise TracetuiError("Recording has stopped.")
+        finally:
+            receiver.stop()
+
+
+def _run(argv: tuple[str, ...], writer: "Writer", orders: "Orders", is_watched: bool) -> None:
+    from tracetui.cli.explore import open_explorer
+    from tracetui.recording import session
+    from tracetui.recording.command import CannotRunError
+    from tracetui.recording.transcript import Transcript
+
+    transcript = Transcript() if is_watched else None
+    try:
+        agent = session.run(argv, writer, orders, transcript, transcript.note if transcript else warn)
+    except CannotRunError as error:
+        warn(str(error))
+        raise click.exceptions.Exit(error.exit_status) from error
+    try:
+        if not is_watched:
+            raise click.exceptions.Exit(_see_through(agent))
+        open_explorer([writer.path], companion=agent)
+    finally:
+        # An impatient second Ctrl-C must not cost the record of how the command ended.
+        with handling(lambda *_: None):
+            agent.stop()
+
+
+def _see_through(agent: "Command") -> int:
+    with handling(lambda number, _: agent.send(number)):
+        return agent.wait()

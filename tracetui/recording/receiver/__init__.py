@@ -1,0 +1,1 @@
+"""The OTLP receiver of `tracetui record`, which runs in a process of its own."""
