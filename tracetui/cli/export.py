@@ -13,6 +13,8 @@ from tracetui.export import files as out_files
 from tracetui.export.events import events_of
 from tracetui.export.otlp import requests_of
 from tracetui.model.trace import Trace
+from tracetui.recording.environment import new_secret
+from tracetui.recording.redaction import Redaction
 
 _WRITERS = {"events": events_of, "otlp": requests_of}
 
@@ -24,12 +26,14 @@ _WRITERS = {"events": events_of, "otlp": requests_of}
     "-o", "--output", "file", type=click.Path(path_type=Path), help="Write here, not to standard output."
 )
 @click.option("--split", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a file a run.")
+@click.option("--redact", is_flag=True, help="Take out prompts, results and secrets, as recording does.")
 @run_options
 def command(
     files: tuple[str, ...],
     format_: str,
     file: Path | None,
     folder: Path | None,
+    redact: bool,
     trace_id: str | None,
     last: bool,
 ) -> None:
@@ -38,11 +42,12 @@ def command(
         raise click.UsageError("Give --output or --split, not both.")
     loader, traces = read_runs(files, trace_id, last)
     inputs = [source.name for source in loader.inputs.sources]
+    scrub = Redaction(new_secret()) if redact else None
 
     def write(some: Iterable[Trace], to: BinaryIO) -> None:
         for trace in some:
             to.writelines(
-                output.json_bytes(record) + b"\n" for record in _WRITERS[format_](loader.forest, trace)
+                output.json_bytes(record) + b"\n" for record in _WRITERS[format_](loader.forest, trace, scrub)
             )
 
     targets = {out_files.file_for(folder, trace.id): [trace] for trace in traces} if folder else {}
