@@ -1,7 +1,7 @@
 """Where records can be found again, so that their metadata need not stay in memory."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -20,11 +20,20 @@ class Block(Struct, eq=False, gc=False):
     store: Store
     offset: int
     size: int
+    convert: Callable[[bytes], tuple[Store, int, int]] | None = None
+    """Set while the bytes are still in another format. It stores them as events, and says where."""
 
     def data(self) -> bytes:
+        """Bytes that hold every key and value of the events, which is enough to rule them out of a search."""
         return self.store.read_at(self.offset, self.size)
 
     def lines(self) -> list[bytes]:
+        if self.convert:
+            try:
+                self.store, self.offset, self.size = self.convert(self.data())
+            except (ValueError, RecursionError):
+                return []
+            self.convert = None
         return _recent_lines(self) if self.size <= 4 * CHUNK_BYTES else _lines(self)
 
     def record(self, index: int) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def _span(run: dict[str, Any], parent: Whole | None) -> Whole | None:
     )
     if not trace_id or not span_id:
         return None
-    events = [note for note in notes(get("events")) if note.name not in ("start", "end")]
+    events = notes([event for event in objects(get("events")) if event.get("name") not in ("start", "end")])
     first_token = time_ms(get("first_token_time")) or next(
         (n.timestamp_ms for n in events if n.name == "new_token"), None
     )

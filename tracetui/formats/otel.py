@@ -5,8 +5,7 @@ from typing import Any
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Note, Unreadable, Whole
 from tracetui.formats.values import number, otel_id, text
 
-_STATUS_CODES: dict[Any, str] = {None: "ok", 0: "ok", 1: "ok", 2: "error"}
-_STATUS_CODES |= {str(code): status for code, status in _STATUS_CODES.items()}
+_STATUS_CODES = {"None": "ok", "0": "ok", "1": "ok", "2": "error"}
 # OTLP has no place for these, so `export` writes them as attributes and reading takes them back.
 OWN_PREFIX = "tracetui."
 _OWN_MARK = OWN_PREFIX + "kind"
@@ -15,11 +14,14 @@ _OWN_KEYS = [
     OWN_PREFIX + key for key in (*_OWN_TEXTS, "error_category", "terminated", "started_at_ms", "ended_at_ms")
 ]
 
+READ_KEYS = (*_OWN_KEYS, "error.type", "logfire.span_type", "logfire.pending_parent_id")
+"""The attributes that `span` looks at."""
+
 
 def status_word(code: Any) -> str:
     """From `2`, `"ERROR"`, `"STATUS_CODE_ERROR"` or `"StatusCode.ERROR"`."""
-    word = _STATUS_CODES.get(code) if isinstance(code, int | str | None) else None
-    return word or str(code).lower().removeprefix("status_code_").removeprefix("statuscode.")
+    word = str(code)
+    return _STATUS_CODES.get(word) or word.lower().removeprefix("status_code_").removeprefix("statuscode.")
 
 
 def span(
@@ -49,8 +51,10 @@ def span(
         ended_at_ms,
         status,
         attributes,
-        events=events,
-        otel=origin,
+        None,
+        None,
+        events,
+        origin,
     )
     if status == "error":
         whole.error_category, whole.error_message = failure(attributes, events or [], text(message))

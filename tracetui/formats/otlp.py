@@ -68,10 +68,10 @@ def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadabl
 def attributes(pairs: Any) -> dict[str, Any]:
     if type(pairs) is not list:
         return fields(pairs)
-    return {str(pair.get("key")): _value(pair.get("value")) for pair in pairs if type(pair) is dict}
+    return {str(pair.get("key")): unboxed(pair.get("value")) for pair in pairs if type(pair) is dict}
 
 
-def _value(boxed: Any) -> Any:
+def unboxed(boxed: Any) -> Any:
     if type(boxed) is not dict:
         return boxed
     for box, value in boxed.items():
@@ -80,7 +80,7 @@ def _value(boxed: Any) -> Any:
         if box in ("intValue", "int_value", "doubleValue", "double_value"):
             return value if (parsed := number(value)) is None else parsed
         if box in ("arrayValue", "array_value"):
-            return [_value(item) for item in objects(fields(value).get("values"))]
+            return [unboxed(item) for item in objects(fields(value).get("values"))]
         if box in ("kvlistValue", "kvlist_value"):
             return attributes(fields(value).get("values"))
         if value is not None:

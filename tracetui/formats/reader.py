@@ -1,24 +1,34 @@
 """Turns the bytes of one source into batches of events."""
 
-import io
+import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from itertools import chain, compress, count, repeat, takewhile
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from tracetui.formats import native, registry
+from tracetui.formats import native, otlp, otlp_outline, registry
 from tracetui.formats.block import Block
 from tracetui.formats.events import Event, Unreadable, Whole
-from tracetui.sources import framing
-from tracetui.sources.decoding import MAX_NESTING, nests_too_deep
-from tracetui.sources.framing import TOO_DEEP, Flaw, Frame, Framer
-from tracetui.sources.source import CHUNK_BYTES, Source
-from tracetui.sources.spool import Spool
+from tracetui.formats.values import fields
+from tracetui.sources.cursor import Cursor
+from tracetui.sources.decoding import MAX_NESTING, TOO_DEEP, decode, decode_strictly, nests_too_deep
+from tracetui.sources.documents import Part
+from tracetui.sources.framing import NOT_JSON, Flaw, Frame, Framer
+from tracetui.sources.source import CHUNK_BYTES, Source, Store
+from tracetui.sources.spool import Copy, Spool
 
-BATCH_EVENTS = 1024
+T = TypeVar("T")
+
+# More than the cursor's window can hold.
+BATCH_EVENTS = 4096
 _HEAD_BYTES = 4096
+# After this many lines of other formats, the next is tried again as one that can stay where it is.
+_UNTIDY_RUN = 32
+_OTLP_START = re.compile(rb'\{\s*"(?:resourceSpans|batches)"')
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,13 +38,13 @@ class Batch(NamedTuple):
 
 
 class Reader:
-    """Tidy native lines are read again from where they are.
+    """Tidy native events and OTLP requests are decoded only as far as the tree needs, and stay in place.
 
-    Every other event is written to the spool as one line, so that showing a span never decodes the
-    batch or the document that it came in.
+    Every other event is written to the spool as one line, and so is OTLP once someone looks at it.
+    Showing a span therefore never decodes its batch or its document a second time.
     """
 
-    def __init__(self, source: Source, spool: Spool) -> None:
+    def __init__(self, source: Source, spool: Spool, reach: int = CHUNK_BYTES) -> None:
         self.source = source
         # A path need not be valid Unicode, but what names it in a report must be.
         self.name = source.name.encode(errors="replace").decode()
@@ -42,111 +52,209 @@ class Reader:
         self.caught_up = False
         self.done = False
         self._spool = spool
-        self._framer = Framer(registry.is_record)
-        self._expects_native = True
-        self._unscanned = False
+        self._copy = Copy(spool)
+        self._cursor = Cursor(self, reach)
+        self._framer = Framer(self._cursor, registry.is_record)
+        self._work: Iterator[Batch | Flaw | None] | None = None
+        self._stride = 1
         self._events: list[Event] = []
         self._lines: list[bytes] = []
         self._line_numbers = array("q")
         self._size = 0
 
     def read(self) -> Iterator[Batch | Flaw]:
-        """What the next chunk of the source completes."""
-        data = self.source.read()
-        self.head += data[: _HEAD_BYTES - len(self.head)]
-        self.caught_up = not data
-        self.done = self.caught_up and self.source.finished
-        if not (data or self._unscanned or self.done):
-            return
-        self._unscanned = not self._framer.feed(data, force=self.caught_up)
-        if not self._unscanned:
-            yield from self._read_buffer()
-            yield from self._flush()
-        if self.done and self.source.damage:
-            yield Flaw(self._framer.line, self.source.damage, torn=True)
+        """What about a chunk's worth of work completes."""
+        self.caught_up = False
+        if self._work is None:
+            self._receive()
+            self._work = self._read_arrivals()
+        for found in self._work:
+            if found is None:
+                return
+            yield found
+        self._work = None
+        self.caught_up, self.done = self._cursor.caught_up, self._cursor.finished
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return self._store.read_at(offset, size)
 
     def unfinished(self) -> Flaw | None:
         return None if self.done else self._framer.unfinished()
 
-    def _read_buffer(self) -> Iterator[Batch | Flaw]:
-        framer = self._framer
+    @property
+    def _store(self) -> Store:
+        return self.source.store or self._copy
+
+    def _receive(self) -> None:
+        data, cursor = self.source.read(), self._cursor
+        self.head += data[: _HEAD_BYTES - len(self.head)]
+        if data and not self.source.store:
+            self._copy.append(data)
+        cursor.size += len(data)
+        cursor.caught_up = not data
+        cursor.finished = not data and self.source.finished
+
+    def _read_arrivals(self) -> Iterator[Batch | Flaw | None]:
+        """Yields None wherever it is time to let others run."""
+        cursor = self._cursor
+        cursor.slide()
         while True:
-            while self._expects_native and framer.at_line_start and (batch := self._read_tidy_lines()):
-                yield from self._flush()
-                yield batch
-            if not self.caught_up and framer.at_line_start and framer.buffer.find(b"\n", framer.position) < 0:
-                # Half a line at the end of a chunk: the next chunk will complete it.
-                self._unscanned = True
-                if len(framer.buffer) - framer.position < CHUNK_BYTES:
-                    return
-            found = framer.take(finished=self.done)
+            yield from self._read_window()
+            yield from self._flush()
+            if not cursor.slide():
+                break
+            yield None
+        if cursor.finished and self.source.damage:
+            yield Flaw(cursor.line, self.source.damage, torn=True)
+
+    def _read_window(self) -> Iterator[Batch | Flaw | None]:
+        cursor, framer = self._cursor, self._framer
+        while True:
+            while framer.between_lines and (lines := cursor.whole_lines(self._stride)):
+                unread = yield from self._read_lines(lines)
+                # The stride grows from one line, so that few are split in vain where good and bad alternate.
+                self._stride = 1 if unread else min(self._stride * 32, cursor.reach)
+                if unread:
+                    break
+            found = framer.take()
             if found is None:
                 return
-            yield from self._read_frame(found) if isinstance(found, Frame) else (found,)
+            if isinstance(found, Flaw):
+                yield found
+            else:
+                yield from self._read_frame(found)
 
-    def _read_tidy_lines(self) -> Batch | None:
-        framer = self._framer
-        start = framer.position
-        stream = io.BytesIO(framer.buffer)
-        stream.seek(start)
-        events: list[Event] = []
-        lines: list[bytes] = []
-        # One line first, so that a run of untidy ones is not split up again for each of them.
-        for most_bytes in (1, CHUNK_BYTES):
-            more = stream.readlines(most_bytes)[: BATCH_EVENTS - 1]
-            if more and not more[-1].endswith(b"\n"):
-                more.pop()
-            lines += more
-            with suppress(ValueError, RecursionError):
-                events.extend(map(native.decode_tidy_line, more))
-            if not more or len(events) < len(lines):
+    def _read_lines(self, lines: list[bytes]) -> Generator[Batch | Flaw, None, int]:
+        """Move the cursor past the lines that are records by themselves, and return how many are left."""
+        while lines:
+            first_line = self._cursor.line
+            if batch := self._tidy_native(lines) or self._tidy_otlp(lines):
+                yield from self._flush()
+                yield batch
+            else:
+                yield from self._read_untidy(lines[:_UNTIDY_RUN])
+            if self._cursor.line == first_line:
                 break
-        del lines[len(events) :]
-        sizes = list(map(len, lines))
-        if sizes and max(sizes) > 2 * MAX_NESTING:
-            count = next((index for index, line in enumerate(lines) if not _within_limits(line)), len(lines))
-            del events[count:], sizes[count:]
-        if not events:
-            return None
-        size, numbers = sum(sizes), range(framer.line, framer.line + len(events))
-        framer.skip_to(start + size, len(events))
-        if store := self.source.store:
-            return Batch(Block(self.name, numbers, store, framer.offset + start, size), events)
-        return Batch(self._spooled(framer.buffer[start : start + size], numbers), events)
+            del lines[: self._cursor.line - first_line]
+        return len(lines)
 
-    def _read_frame(self, frame: Frame) -> Iterator[Batch | Flaw]:
+    def _tidy_native(self, lines: list[bytes]) -> Batch | None:
+        events = _as_far_as_possible(native.decode_tidy_line, lines)
+        if events and max(map(len, lines)) > 2 * MAX_NESTING:
+            too_deep = map(nests_too_deep, lines[: len(events)])
+            del events[next(compress(count(), too_deep), len(events)) :]
+        return Batch(self._pass(lines[: len(events)]), events) if events else None
+
+    def _tidy_otlp(self, lines: list[bytes]) -> Batch | None:
+        requests = _as_far_as_possible(otlp_outline.read, lines)
+        if not requests:
+            return None
+        block = self._pass(lines[: len(requests)])
+        block.convert = partial(_convert, self._spool, None)
+        events = list(chain.from_iterable(requests))
+        if len(events) > len(requests):
+            block.line_numbers = array("q", chain(*map(repeat, block.line_numbers, map(len, requests))))
+        return Batch(block, events)
+
+    def _pass(self, lines: list[bytes]) -> Block:
+        cursor, size = self._cursor, sum(map(len, lines))
+        block = Block(self.name, range(cursor.line, cursor.line + len(lines)), self._store, cursor.at, size)
+        cursor.skip_to(cursor.position + size, len(lines))
+        return block
+
+    def _read_untidy(self, lines: list[bytes]) -> Iterator[Batch | Flaw]:
+        records = list(takewhile(_is_object, _as_far_as_possible(decode_strictly, lines)))
+        # Native events are mostly tidy, so the line after an untidy one deserves the short way again.
+        if len(records) > 1 and native.claims(records[0]):
+            del records[1:]
+        for line, record in zip(self._pass(lines[: len(records)]).line_numbers, records, strict=True):
+            if complaint := (yield from self._read_record(record, line)):
+                yield Flaw(line, complaint)
+
+    def _read_frame(self, frame: Frame) -> Iterator[Batch | Flaw | None]:
         complaint = None
-        try:
-            for value in frame.values:
-                for event in registry.events_in(value):
-                    if isinstance(event, Unreadable):
-                        complaint = event.message
-                    elif nests_too_deep(line := _encode(event)):
-                        complaint = TOO_DEEP
-                    else:
-                        self._expects_native = frame.is_whole_line and type(event) is not Whole
-                        self._events.append(event)
-                        self._lines.append(line)
-                        self._line_numbers.append(frame.line)
-                        self._size += len(line)
-                        if self._size > CHUNK_BYTES or len(self._events) == BATCH_EVENTS:
-                            yield from self._flush()
-        except RecursionError:
-            complaint = TOO_DEEP
-        except ValueError:
-            complaint = "The line is not valid JSON."
+        for part in frame.parts:
+            if batch := self._tidy_part(part, frame.line):
+                yield from self._flush()
+                yield batch
+            else:
+                try:
+                    complaint = (yield from self._read_record(decode(part.text), frame.line)) or complaint
+                except RecursionError:
+                    complaint = TOO_DEEP
+                except ValueError:
+                    complaint = NOT_JSON
+            if part.before:
+                yield None
         if complaint:
             yield Flaw(frame.line, complaint)
 
+    def _tidy_part(self, part: Part, line: int) -> Batch | None:
+        events: Sequence[Event] = ()
+        convert = None
+        with suppress(ValueError, RecursionError):
+            if _OTLP_START.match(part.before or part.data):
+                events = otlp_outline.read(part.text)
+                convert = partial(_convert, self._spool, (part.before, part.after))
+            elif len(part.data) > self._cursor.reach and not part.before and b"\n" not in part.data:
+                event = native.decode_tidy_line(part.data)
+                events = () if nests_too_deep(part.data) else (event,)
+        if not 0 < len(events) <= BATCH_EVENTS:
+            return None
+        line_numbers = array("q", [line]) * len(events)
+        return Batch(
+            Block(self.name, line_numbers, self._store, part.offset, len(part.data), convert), events
+        )
+
+    def _read_record(self, record: dict[str, Any], line: int) -> Generator[Batch, None, str | None]:
+        """Returns what was wrong with the record, if anything."""
+        complaint = None
+        try:
+            for event in registry.events_in(record):
+                if isinstance(event, Unreadable):
+                    complaint = event.message
+                elif nests_too_deep(encoded := _encode(event)):
+                    complaint = TOO_DEEP
+                else:
+                    self._events.append(event)
+                    self._lines.append(encoded)
+                    self._line_numbers.append(line)
+                    self._size += len(encoded)
+                    if self._size > CHUNK_BYTES:
+                        yield from self._flush()
+        except RecursionError:
+            return TOO_DEEP
+        return complaint
+
     def _flush(self) -> Iterator[Batch]:
         if self._events:
-            batch = Batch(self._spooled(b"\n".join(self._lines), self._line_numbers), self._events)
+            data = b"\n".join(self._lines)
+            block = Block(self.name, self._line_numbers, self._spool, self._spool.append(data), len(data))
+            batch = Batch(block, self._events)
             self._events, self._lines, self._line_numbers, self._size = [], [], array("q"), 0
             yield batch
 
-    def _spooled(self, data: bytes, line_numbers: Sequence[int]) -> Block:
-        return Block(self.name, line_numbers, self._spool, self._spool.append(data), len(data))
+
+def _as_far_as_possible(read: Callable[[bytes], T], lines: list[bytes]) -> list[T]:
+    results: list[T] = []
+    with suppress(ValueError, RecursionError):
+        results.extend(map(read, lines))
+    return results
 
 
-def _within_limits(line: bytes) -> bool:
-    return len(line) <= framing.MAX_LINE_BYTES and not nests_too_deep(line)
+def _is_object(value: Any) -> bool:
+    return type(value) is dict
+
+
+def _convert(spool: Spool, around: tuple[bytes, bytes] | None, data: bytes) -> tuple[Store, int, int]:
+    """Spool the spans of whole OTLP requests, one a line, or of a part of one."""
+    lines = []
+    for text in [data.join(around)] if around else data.split(b"\n")[:-1]:
+        for event in otlp.read(fields(decode(text))):
+            line = _encode(event)
+            # The outline has checked the depth of everything but the resource and the links.
+            if isinstance(event, Whole) and nests_too_deep(line):
+                line = _encode(msgspec.structs.replace(event, otel=None))
+            lines.append(line)
+    converted = b"\n".join(lines)
+    return spool, spool.append(converted), len(converted)

@@ -2,7 +2,7 @@
 
 import base64
 import binascii
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from tracetui.sources.decoding import decode
@@ -10,6 +10,10 @@ from tracetui.sources.decoding import decode
 # Nothing that a trace measures is larger, and sums of such numbers stay finite.
 LARGEST_NUMBER = 1e20
 NO_PARENT = frozenset({None, "", "null", "None", "0" * 16})
+
+_NAIVE_EPOCH = datetime(1970, 1, 1)
+_EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 def text(value: Any) -> str | None:
@@ -43,28 +47,32 @@ def number(value: Any) -> float | None:
             value = int(value) if value.isdigit() else float(value)
         except ValueError:
             return None
-    return value if isinstance(value, int | float) and abs(value) < LARGEST_NUMBER else None
+    return value if isinstance(value, (int, float)) and abs(value) < LARGEST_NUMBER else None
 
 
 def time_ms(value: Any, units_per_ms: float | None = None) -> float | None:
     """Epoch milliseconds, from ISO 8601 or a number. Without a unit, the size of the number tells it."""
-    is_date = isinstance(value, str) and value[4:5] == "-"
-    epoch = None if is_date else number(value)
+    if value is None:
+        return None
+    if type(value) is str and value[4:5] == "-":
+        return _iso_ms(value)
+    epoch = number(value)
     if epoch is None:
         return _iso_ms(value) if isinstance(value, str) else None
     if units_per_ms is None:
         units_per_ms = 0.001 if epoch < 1e11 else 1 if epoch < 1e14 else 1000 if epoch < 1e17 else 1_000_000
+    if units_per_ms == 1_000_000:
+        return (int(epoch) + 500) // 1000 / 1000  # A float is too coarse for nanoseconds.
     return round(epoch * 1000 / units_per_ms) / 1000
 
 
 def _iso_ms(value: str) -> float | None:
     try:
-        moment = datetime.fromisoformat(value.strip().upper().removesuffix("UTC").rstrip())
+        moment = datetime.fromisoformat(value)
     except ValueError:
-        return None
-    if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=UTC)
-    return round(moment.timestamp() * 1_000_000) / 1000
+        plain = value.strip().upper().removesuffix("UTC").rstrip()
+        return None if plain == value else _iso_ms(plain)
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) / _MILLISECOND
 
 
 def unfolded(value: Any) -> Any:

@@ -4,35 +4,24 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import msgspec
-
-from tracetui.sources.decoding import (
-    LIST_KEYS,
-    MAX_NESTING,
-    PART_BYTES,
-    decode,
-    decode_in_parts,
-    decode_strictly,
-)
+from tracetui.sources.cursor import Cursor
+from tracetui.sources.decoding import MAX_NESTING, TOO_DEEP, decode
+from tracetui.sources.documents import Extent, Malformed, Part, Scan, Torn, measure, parts_of
 
 MAX_LINE_BYTES = 256 * 1024 * 1024
 MAX_DOCUMENT_BYTES = 1024 * 1024 * 1024
-TOO_DEEP = f"The record nests more than {MAX_NESTING} deep, which is past the limit."
+NOT_JSON = "The line is not valid JSON."
 
 # Byte order marks appear mid-file after `cat`, and NULs after a power cut.
 _SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)*+")
-_DOCUMENT_START = re.compile(rb'\A\{\s*\n|"(?:%s)"\s*:\s*[\[{]' % "|".join(LIST_KEYS).encode())
-_ERROR_POSITION = re.compile(r"\(byte (\d+)\)")
-# Stand-ins of equal length for what the strict scanner refuses but `decode` can read.
-_STAND_INS = ((b"NaN", b"0e0"), (b"Infinity", b"0e000000"), (rb"\ud", rb"\u0"), (rb"\uD", rb"\u0"))
-_scan = msgspec.json.Decoder(msgspec.Raw).decode
+
+_INDENTED = (b"{\n", b"{\r")
 
 
 class Frame(NamedTuple):
     line: int
-    values: Iterable[Any]
-    """One value, or the parts of one large document."""
-    is_whole_line: bool
+    parts: Iterable[Part]
+    """One value, or the parts of one long document."""
 
 
 class Flaw(NamedTuple):
@@ -41,167 +30,147 @@ class Flaw(NamedTuple):
     torn: bool = False
 
 
-class Framer:
-    """`buffer[position:]` is unread. It begins on line `line`, and `buffer` at `offset` of the input."""
+_INDENTED = (b"{\n", b"{\r")
 
-    def __init__(self, is_record: Callable[[Any], bool]) -> None:
-        self.buffer = b""
-        self.position = 0
-        self.offset = 0
-        self.line = 1
+
+class Framer:
+    def __init__(self, cursor: Cursor, is_record: Callable[[Any], bool]) -> None:
+        self._cursor = cursor
         self._is_record = is_record
-        self._arrivals: list[bytes] = []
-        self._arrived_bytes = 0
-        self._mended: bytes | None = None
         self._open_arrays: list[int] = []
         self._skipping_line = False
         self._salvaging = False
-        self._line_start = 0
+        self._long: Scan[Frame | Flaw] | None = None
+        self._long_line = 0
 
     @property
-    def at_line_start(self) -> bool:
-        return self.offset + self.position == self._line_start
+    def between_lines(self) -> bool:
+        """Whether the caller may take whole lines from the cursor itself."""
+        cursor = self._cursor
+        busy = self._long or self._skipping_line
+        return cursor.at_line_start and not busy and not cursor.buffer.startswith(_INDENTED, cursor.position)
 
-    def feed(self, data: bytes, *, force: bool) -> bool:
-        """Accept bytes, and say whether to `take` again.
-
-        An unfinished value is scanned again only when it has doubled, which keeps the cost linear.
-        """
-        self._arrivals.append(data)
-        self._arrived_bytes += len(data)
-        unread = len(self.buffer) - self.position
-        held = unread + self._arrived_bytes
-        at_limit = any(unread <= limit < held for limit in (MAX_LINE_BYTES, MAX_DOCUMENT_BYTES))
-        if self._arrived_bytes < unread and not force and not at_limit:
-            return False
-        self.buffer = b"".join([memoryview(self.buffer)[self.position :], *self._arrivals])
-        self.offset += self.position
-        self.position = self._arrived_bytes = 0
-        self._arrivals.clear()
-        self._mended = None
-        return True
-
-    def skip_to(self, position: int, newlines: int | None = None) -> None:
-        if newlines is None:
-            newlines = self.buffer.count(b"\n", self.position, position)
-        if newlines:
-            self.line += newlines
-            self._line_start = self.offset + self.buffer.rfind(b"\n", 0, position) + 1
-        self.position = position
-
-    def take(self, *, finished: bool) -> Frame | Flaw | None:
-        """The next value or flaw, or None until more arrives."""
-        while self._find_value():
-            found = self._take_line() or self._take_value(finished)
+    def take(self) -> Frame | Flaw | None:
+        """The next value or flaw, or None until the cursor's window shows more."""
+        while self._long or self._find_value():
+            found = self._take_long() if self._long else self._take_value()
+            # The other lines of a torn record are one fault with it.
             if not (self._salvaging and isinstance(found, Flaw) and not found.torn):
                 return found
-        if finished and self._open_arrays and not self._salvaging:
+        if self._cursor.finished and self._cursor.sees_all and self._open_arrays and not self._salvaging:
             self._salvaging = True
             return self.unfinished()
         return None
 
     def unfinished(self) -> Flaw | None:
         """What would be wrong if the input ended here."""
-        if self.position < len(self.buffer):
-            return Flaw(self.line, "The input ends inside this record; its writer stopped mid-write.", True)
+        if self._long or self._cursor.position < len(self._cursor.buffer):
+            return _torn(self._long_line if self._long else self._cursor.line)
         if self._open_arrays:
             return Flaw(self._open_arrays[0], "The input ends inside the array that begins here.", True)
         return None
 
     def _find_value(self) -> bool:
         """Move past separators and the brackets of arrays, which stand for their items."""
+        cursor = self._cursor
+        buffer = cursor.buffer
         while True:
             if self._skipping_line:
-                newline = self.buffer.find(b"\n", self.position)
+                newline = buffer.find(b"\n", cursor.position)
                 self._skipping_line = newline < 0
-                self.skip_to(len(self.buffer) if newline < 0 else newline + 1)
-            if (gap := _SEPARATORS.match(self.buffer, self.position)) and gap.end() > self.position:
-                self.skip_to(gap.end())
-            first = self.buffer[self.position : self.position + 1]
+                cursor.skip_to(len(buffer) if newline < 0 else newline + 1)
+            if (gap := _SEPARATORS.match(buffer, cursor.position)) and gap.end() > cursor.position:
+                cursor.skip_to(gap.end())
+            first = buffer[cursor.position : cursor.position + 1]
+            if first == b"{":
+                return True
             if first == b"[" and len(self._open_arrays) < MAX_NESTING:
-                self._open_arrays.append(self.line)
+                self._open_arrays.append(cursor.line)
             elif first == b"]" and self._open_arrays:
                 self._open_arrays.pop()
             else:
                 # The first bytes of a byte order mark may yet be followed by the rest.
-                return not b"\xef\xbb".startswith(self.buffer[self.position : self.position + 3])
-            self.position += 1
+                return not b"\xef\xbb".startswith(buffer[cursor.position : cursor.position + 3])
+            cursor.position += 1
 
-    def _take_line(self) -> Frame | None:
-        start = self.position
-        end = self.buffer.find(b"\n", start, start + PART_BYTES) if self.at_line_start else -1
-        try:
-            value = decode_strictly(self.buffer[start:end]) if end > start + 2 else None
-        except (ValueError, RecursionError):
-            return None
-        if not isinstance(value, dict):
-            return None
-        self.skip_to(end + 1, 1)
-        return Frame(self.line - 1, (value,), True)
-
-    def _take_value(self, finished: bool) -> Frame | Flaw | None:
-        start = self.position
-        if self.buffer[start] != ord("{"):
+    def _take_value(self) -> Frame | Flaw | None:
+        cursor = self._cursor
+        buffer, start = cursor.buffer, cursor.position
+        if buffer[start] != ord("{"):
             return self._refuse("The line is not a JSON object.")
         try:
-            end, complete = self._extent(start)
+            end, complete = cursor.extent()
         except RecursionError:
             return self._refuse(TOO_DEEP)
-        if end - start > MAX_LINE_BYTES:
-            if not _DOCUMENT_START.search(self.buffer[start : start + PART_BYTES]):
-                return self._refuse("The line is longer than the limit of 256 MiB.")
-            if end - start > MAX_DOCUMENT_BYTES:
-                return self._refuse("The document is larger than the limit of 1 GiB; write it as JSON Lines.")
         if complete:
-            frame = Frame(self.line, decode_in_parts(memoryview(self.buffer)[start:end]), self.at_line_start)
-            self.skip_to(end)
+            frame = Frame(cursor.line, (Part(cursor.offset + start, buffer[start:end]),))
+            cursor.skip_to(end)
             return frame
         # An error on a line that has not ended may be half a number or half a `NaN`.
-        if self.buffer.find(b"\n", end - 1) >= 0 and end < len(self.buffer):
-            return self._refuse("The line is not valid JSON.")
-        if self._swallows_a_record(start):
-            return self._refuse("The line is not valid JSON.")
-        if finished and not self._salvaging:
-            # Whole records inside the torn one are still read; its other lines are one fault.
-            torn = self.unfinished()
-            self._skipping_line = self._salvaging = True
-            return torn
-        return self._refuse("") if finished else None
+        if end < len(buffer) and buffer.find(b"\n", end - 1) >= 0:
+            return self._refuse(NOT_JSON)
+        if cursor.sees_far:
+            self._long, self._long_line = self._scan_long(), cursor.line
+            return self._take_long()
+        if cursor.sees_all and self._swallows_a_record():
+            return self._refuse(NOT_JSON)
+        return self._give_up() if cursor.finished and cursor.sees_all else None
 
-    def _extent(self, start: int) -> tuple[int, bool]:
-        """Where the value at `start` ends and True, or where it goes wrong and False."""
-        end, complete = _scan_value(self._mended or self.buffer, start)
-        if complete or self._mended:
-            return end, complete
-        self._mended = self.buffer
-        for text, stand_in in _STAND_INS:
-            self._mended = self._mended.replace(text, stand_in)
-        return (end, complete) if self._mended is self.buffer else _scan_value(self._mended, start)
-
-    def _swallows_a_record(self, start: int) -> bool:
-        """Whether this is a line torn after a colon, which takes the next line for its value."""
-        second_line = self.buffer.find(b"\n{", start, self.buffer.find(b"\n", start) + 2)
+    def _take_long(self) -> Frame | Flaw | None:
+        assert self._long
         try:
-            return second_line > 0 and self._is_record(decode(memoryview(self.buffer)[second_line:]))
+            next(self._long)
+        except StopIteration as scanned:
+            self._long = None
+            found: Frame | Flaw = scanned.value
+            return found
+        return None
+
+    def _scan_long(self) -> Scan[Frame | Flaw]:
+        cursor = self._cursor
+        start, line = cursor.at, cursor.line
+        try:
+            extent = yield from measure(cursor, probe=False)
+        except (Malformed, Torn, RecursionError) as fault:
+            cursor.rewind(start, line)
+            if isinstance(fault, Torn):
+                return self._give_up()
+            return self._refuse(NOT_JSON if isinstance(fault, Malformed) else TOO_DEEP)
+        excess = _excess(extent, is_one_line=cursor.line == line)
+        return Flaw(line, excess) if excess else Frame(line, parts_of(extent, cursor.read))
+
+    def _swallows_a_record(self) -> bool:
+        """Whether this is a line torn after a colon, which takes the next line for its value."""
+        buffer, start = self._cursor.buffer, self._cursor.position
+        second_line = buffer.find(b"\n{", start, buffer.find(b"\n", start) + 2)
+        try:
+            return second_line > 0 and self._is_record(decode(memoryview(buffer)[second_line:]))
         except (ValueError, RecursionError):
             return False
 
+    def _give_up(self) -> Flaw:
+        """The input ends inside this value. Whole records on its later lines are still read."""
+        if self._salvaging:
+            return self._refuse(NOT_JSON)
+        self._skipping_line = self._salvaging = True
+        return _torn(self._cursor.line)
+
     def _refuse(self, message: str) -> Flaw:
         # A bracket that begins a bad line, as in "[INFO] ready", opens no array.
-        while self._open_arrays and self._open_arrays[-1] == self.line:
+        while self._open_arrays and self._open_arrays[-1] == self._cursor.line:
             self._open_arrays.pop()
         self._skipping_line = True
-        return Flaw(self.line, message)
+        return Flaw(self._cursor.line, message)
 
 
-def _scan_value(buffer: bytes, start: int) -> tuple[int, bool]:
-    # msgspec has no call that stops after one value, but its error says where it stopped.
-    try:
-        return start + len(_scan(memoryview(buffer)[start:])), True
-    except msgspec.DecodeError as error:
-        message = str(error)
-    if not (stopped := _ERROR_POSITION.search(message)):
-        return len(buffer), False
-    if "trailing characters" in message:
-        return start + int(stopped[1]) - 1, True
-    return start + int(stopped[1]), False
+def _torn(line: int) -> Flaw:
+    return Flaw(line, "The input ends inside this record; its writer stopped mid-write.", True)
+
+
+def _excess(extent: Extent, *, is_one_line: bool) -> str | None:
+    size = extent.end - extent.start
+    if size > MAX_LINE_BYTES and is_one_line and not extent.inner:
+        return "The line is longer than the limit of 256 MiB."
+    if size > MAX_DOCUMENT_BYTES:
+        return "The document is larger than the limit of 1 GiB; write it as JSON Lines."
+    return None

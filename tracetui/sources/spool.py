@@ -1,6 +1,8 @@
-"""A private temporary store for records that cannot be read again where they came from."""
+"""A private temporary store for what cannot be read again where it came from."""
 
 import tempfile
+from array import array
+from bisect import bisect_right
 
 from tracetui.errors import TracetuiError
 
@@ -34,3 +36,27 @@ class Spool:
 
     def close(self) -> None:
         self._file.close()
+
+
+class Copy:
+    """The bytes of one pipe or compressed file, in a spool that it shares with others."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._starts = array("q", [0])
+        self._places = array("q")
+
+    def append(self, data: bytes) -> None:
+        self._places.append(self._spool.append(data))
+        self._starts.append(self._starts[-1] + len(data))
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        pieces = []
+        index, end = bisect_right(self._starts, offset) - 1, min(offset + size, self._starts[-1])
+        while offset < end:
+            stop = min(end, self._starts[index + 1])
+            pieces.append(
+                self._spool.read_at(self._places[index] + offset - self._starts[index], stop - offset)
+            )
+            offset, index = stop, index + 1
+        return b"".join(pieces)
