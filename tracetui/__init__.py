@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tracetui.contracts.api import assert_contract, check
     from tracetui.errors import TracetuiError
     from tracetui.recording.tracer import Tracer
+    from tracetui.testing import assert_contract, check
 
 __all__ = ["Tracer", "TracetuiError", "assert_contract", "check"]
 
@@ -14,8 +14,8 @@ __all__ = ["Tracer", "TracetuiError", "assert_contract", "check"]
 _HOMES = {
     "Tracer": "recording.tracer",
     "TracetuiError": "errors",
-    "assert_contract": "contracts.api",
-    "check": "contracts.api",
+    "assert_contract": "testing",
+    "check": "testing",
 }
 
 

@@ -68,8 +68,8 @@ class _Keeper:
         for kind, retries in sorted(self._retries.items()):
             if len(retries) > (allowed := norm.allowed(trace, kind)):
                 complaint = (
-                    f"is retry {len(retries):,} of kind {called(kind)} in this run, "
-                    f"over the norm of {allowed:,} (p{figure(norm.percentile)} of {runs:,} earlier run{'s' * (runs > 1)})"
+                    f"is retry {len(retries):,} of kind {called(kind)} in this run, over the norm of "
+                    f"{allowed:,} (p{figure(norm.percentile)} of {runs:,} earlier run{'s' * (runs > 1)})"
                 )
                 inferred = self._declared_retries[kind] <= allowed
                 yield Violation.at(max(retries), "gates.retry_norm", complaint, inferred=inferred)

@@ -11,6 +11,7 @@ from tracetui.analysis.summary import Summary, summary_of
 from tracetui.analysis.usage import count_usage
 from tracetui.contracts.retries import is_fallback, is_retry
 from tracetui.contracts.selectors import STANDARD_KINDS
+from tracetui.formats.events import PLAIN_KIND
 from tracetui.jobs import STEP, Job
 from tracetui.model.forest import Forest
 from tracetui.model.span import Memo, Span
@@ -40,7 +41,7 @@ class Visit(Struct, gc=False):
     kinds_beneath: int = 0
     """The standard kinds further down, as `KIND_BITS`."""
     parents: int = 0
-    """How many of the spans one level up have a child here that is no fallback."""
+    """How many of the spans one level up have a child here that is neither a failure nor a fallback."""
     last_parent: Span | None = None
 
     @property
@@ -63,7 +64,7 @@ class Shape:
     unattached: Branch = field(default_factory=lambda: Branch("(unattached)", {}, {}))
     depth: int = 0
     also_named: dict[str, set[Branch]] = field(default_factory=dict)
-    """Where spans stand whose name is not their label."""
+    """Where spans stand that a selector can name by something else than their branch's label."""
 
     def add(self, forest: Forest, trace: Trace) -> Job[None]:
         recovery = yield from find_recovery(forest, trace)
@@ -88,7 +89,9 @@ class Shape:
         rows = walk(spans)
         while some := list(islice(rows, STEP // 2)):
             for span, depth in some:
-                label, kind, above = span.label, span.facts.kind, trail[depth]
+                label, other_name, kind, above = span.label, span.name, span.facts.kind, trail[depth]
+                if label != other_name and _is_filled_in(span):
+                    label, other_name = other_name, label
                 branch = above.children.get(label)
                 if branch is None:
                     branch = above.children[label] = Branch(label, {}, {})
@@ -101,8 +104,8 @@ class Shape:
                 elif kind not in visit.kinds:
                     visit.kinds = visit.kinds if isinstance(visit.kinds, set) else set(visit.kinds)
                     visit.kinds.add(kind)
-                if label != span.name:
-                    self.also_named.setdefault(span.name, set()).add(branch)
+                if other_name != label:
+                    self.also_named.setdefault(other_name, set()).add(branch)
                 visit.count += 1
                 above.visits[run].kinds_beneath |= KIND_BITS.get(kind, 0)
                 if (rank := _RANKS[span.status]) > visit.rank and span not in recovery.saved_by:
@@ -111,7 +114,7 @@ class Shape:
                     _count_second_try(visit, span, recovery)
                     if is_fallback(links, span):
                         continue
-                if span.parent is not visit.last_parent:
+                if span.parent is not visit.last_parent and span.status != "error":
                     visit.parents, visit.last_parent = visit.parents + 1, span.parent
             if len(some) == STEP // 2:
                 yield (done := done + len(some)) / len(trace.spans)
@@ -119,6 +122,11 @@ class Shape:
             upper.kinds_beneath |= lower.kinds_beneath
             if not index % (10 * STEP):
                 yield 1
+
+
+def _is_filled_in(span: Span) -> bool:
+    """`handle request {id}` is a step, and `handle request req-7` only one run's word for it."""
+    return span.label == span.facts.rendered_name and span.facts.kind == PLAIN_KIND
 
 
 def _count_second_try(visit: Visit, span: Span, recovery: Recovery) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from tracetui.contracts.compare import Comparison, Difference, Drift, Pairing
 from tracetui.model.diagnostics import short
 from tracetui.view import units
-from tracetui.view.text import Line, cells, clean, clip, width_of
+from tracetui.view.text import Line, clean, clip, width_of
 
 _MARKS = {"missing": ("-", "error"), "new": ("+", "ok"), "changed": ("~", "warning")}
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -83,25 +83,22 @@ def _where(pairing: Pairing, difference: Difference) -> str:
 
 
 def _information(pairing: Pairing) -> Iterator[Line]:
-    rows = [row for row in map(_drift, pairing.information[:_MOST_DRIFTS]) if row[1] != row[2]]
-    if not rows:
-        return
-    is_median = pairing.baseline_runs > 1 or pairing.candidate_runs > 1
-    yield [("  For information" + " (medians)" * is_median, "muted")]
-    width = max(cells(row[0]) for row in rows)
-    for name, was, now, share in rows:
-        yield [
-            (f"    {name}{' ' * (width - cells(name))}  ", "muted"),
-            (f"{was} → {now}", ""),
-            (share, "muted"),
-        ]
+    lines = [line for line in map(_drift, pairing.information[:_MOST_DRIFTS]) if line]
+    if lines:
+        is_median = pairing.baseline_runs > 1 or pairing.candidate_runs > 1
+        yield [("  For information" + " (medians)" * is_median, "muted")]
+        yield from lines
     if (more := len(pairing.information) - _MOST_DRIFTS) > 0:
         yield [(f"    and {more:,} more", "muted")]
 
 
-def _drift(drift: Drift) -> tuple[str, str, str, str]:
+def _drift(drift: Drift) -> Line:
+    """Nothing for a change that is too small to show."""
     name, show = _MEASURES[drift.measure]
+    was, now = show(drift.baseline), show(drift.candidate)
     if drift.path:
-        name = " › ".join(clip(label, 24) for label in drift.path[-3:])
-    share = f"  {drift.candidate / drift.baseline - 1:+,.0%}" if drift.baseline and not drift.path else ""
-    return name, show(drift.baseline), show(drift.candidate), share
+        note = " › ".join(clip(label, _LABEL_CELLS) for label in drift.path[-3:])
+    else:
+        note = f"{drift.candidate / drift.baseline - 1:+,.0%}" if drift.baseline else ""
+    line = [(f"    {name:<11}", "muted"), (f"{was} → {now}".ljust(15), ""), (f"  {note}", "muted")]
+    return line if was != now else []

@@ -1,0 +1,106 @@
+"""`tracetui check`."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from tracetui.cli import output
+from tracetui.cli.selection import files_argument, inputs_named, json_option, run_options
+from tracetui.errors import TracetuiError
+
+if TYPE_CHECKING:
+    from tracetui.model.forest import Forest
+
+FAILED = 1
+
+
+@click.command("check")
+@click.argument("contract_file", metavar="CONTRACT", type=click.Path(readable=False))
+@files_argument
+@run_options
+@json_option
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write a JUnit XML report.")
+@click.option(
+    "--keep-failing",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Save each failing run as a trace file.",
+)
+def command(
+    contract_file: str,
+    files: tuple[str, ...],
+    trace_id: str | None,
+    last: bool,
+    as_json: bool,
+    junit: Path | None,
+    folder: Path | None,
+) -> None:
+    """Judge every run by a contract.
+
+    Exits 0 if all runs pass, 1 if a run fails or a line cannot be read, and 2 if the check could not
+    be made. Without FILES it reads standard input.
+    """
+    from tracetui.contracts.loading import load_contract
+    from tracetui.contracts.report import check_runs
+    from tracetui.export.files import file_for, protect_inputs
+    from tracetui.model.loader import load
+    from tracetui.view.verdicts import junit_xml, report_lines
+
+    if folder and folder.is_dir() and any(os.path.isdir(name) and folder.samefile(name) for name in files):
+        raise TracetuiError(
+            f"{folder} is one of the inputs, which are never written to; choose another place."
+        )
+    contract = load_contract(contract_file)
+    loader = load(inputs_named(files))
+    report = check_runs(contract, loader.forest, trace_id, last=last)
+    kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
+    baseline: Sequence[str] = contract.gates.retry_norm.files if contract.gates.retry_norm else ()
+    inputs = [contract_file, *baseline, *(source.name for source in loader.inputs.sources)]
+    protect_inputs([*kept.values(), *([junit] if junit else [])], inputs)
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_bytes(junit_xml(report))
+    if kept:
+        _keep(loader.forest, kept)
+    with even_if_unread(sys.stdout):
+        if as_json:
+            output.print_json(report.as_json())
+        else:
+            output.print_lines(report_lines(report))
+    with even_if_unread(sys.stderr):
+        for warning in report.warnings:
+            output.warn(f"warning: {warning}")
+        if kept:
+            output.warn(f"Saved {len(kept):,} failing run{'s' * (len(kept) > 1)} in {folder}.")
+    if not report.passed:
+        raise click.exceptions.Exit(FAILED)
+
+
+@contextmanager
+def even_if_unread(stream: TextIO) -> Iterator[None]:
+    """The exit status is the result, so a reader that leaves early, as `head` does, must not change it."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def _keep(forest: "Forest", paths: dict[str, Path]) -> None:
+    from tracetui.contracts.evidence import evidence_of
+    from tracetui.contracts.integrity import ends_by_run
+    from tracetui.export.files import create
+    from tracetui.jobs import finish
+
+    ends = finish(ends_by_run(forest))
+    for trace_id, path in paths.items():
+        events = evidence_of(forest, trace_id, ends.get(trace_id, ()))
+        with create(path) as file:
+            file.writelines(output.json_bytes(event) + b"\n" for event in events)

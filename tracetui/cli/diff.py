@@ -1,0 +1,48 @@
+"""`tracetui diff`."""
+
+import sys
+
+import click
+
+from tracetui.cli import output
+from tracetui.cli.check import FAILED, even_if_unread
+from tracetui.cli.selection import json_option
+
+_INPUT = click.Path(allow_dash=True, readable=False)
+
+
+@click.command("diff")
+@click.argument("baseline", type=_INPUT)
+@click.argument("candidate", type=_INPUT)
+@click.option("--trace", "trace_id", metavar="ID", help="Only this run of the candidate; a prefix will do.")
+@click.option("--last", is_flag=True, help="Only the newest run of the candidate.")
+@json_option
+def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_json: bool) -> None:
+    """Compare the shapes of runs, whatever their ids, times and order.
+
+    Exits 0 if the invariants hold, 1 if they differ, and 2 on trouble.
+    """
+    from tracetui.contracts.compare import compare_files
+    from tracetui.model.loader import load
+    from tracetui.view.differences import difference_lines
+
+    if baseline == candidate == "-":
+        raise click.UsageError("Standard input can be the baseline or the candidate, not both.")
+    before, after = load([baseline]), load([candidate])
+    chosen = after.forest.select(trace_id, last=last) if last or trace_id is not None else None
+    comparison = compare_files(before.forest, after.forest, chosen)
+    with even_if_unread(sys.stdout):
+        if as_json:
+            output.print_json({"differs": comparison.differs, "pairings": comparison.pairings})
+        else:
+            output.print_lines(difference_lines(comparison))
+    with even_if_unread(sys.stderr):
+        for name, forest in {baseline: before.forest, candidate: after.forest}.items():
+            counts = forest.diagnostics.counts
+            if lost := counts["bad_line"] + counts["torn_line"] + len(forest.waiting_ends):
+                output.warn(
+                    f"warning: {name} has {lost:,} faulty record{'s' * (lost > 1)} that could not be "
+                    "compared; `tracetui show` says which and why."
+                )
+    if comparison.differs:
+        raise click.exceptions.Exit(FAILED)

@@ -1,0 +1,25 @@
+"""`tracetui learn`."""
+
+import click
+
+from tracetui.cli import output
+from tracetui.cli.selection import files_argument, read_runs, run_options
+
+
+@click.command("learn")
+@files_argument
+@run_options
+def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
+    """Print a first contract, which the given runs all pass."""
+    from tracetui.contracts.learning import damage_in, learn
+
+    loader, traces = read_runs(files, trace_id, last)
+    damage = damage_in(loader.forest, trace_id, last=last)
+    output.write(learn(loader.forest, traces, damage).encode())
+    output.warn_of_unread_lines(loader.forest)
+    if damage:
+        output.warn(f"warning: these runs are damaged, so the contract switches off {', '.join(damage)}.")
+    if failed := sum(trace.status in ("error", "cancelled") for trace in traces):
+        output.warn(
+            f"warning: {failed:,} of these runs did not succeed, and the contract lets such runs pass."
+        )

@@ -1,0 +1,71 @@
+"""Contracts in a test suite."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from tracetui.analysis.answers import find_answers
+from tracetui.contracts.loading import load_contract
+from tracetui.contracts.report import Report, check_runs
+from tracetui.errors import TracetuiError
+from tracetui.jobs import finish
+from tracetui.model.forest import Forest
+from tracetui.model.loader import Loader, load
+from tracetui.view.printout import Printout
+from tracetui.view.text import Line, clean, plain
+from tracetui.view.verdicts import report_lines, summary
+
+StrPath = str | os.PathLike[str]
+
+# A test runner prints the whole message, often twice.
+_MOST_TREES = 3
+_MOST_LINES = 60
+_WIDTH = 100
+
+
+def check(contract: StrPath, *files: StrPath, trace: str | None = None, last: bool = False) -> Report:
+    """Judge the runs in `files`. The report is true only if the check passed.
+
+    Raises `TracetuiError` if the check cannot be made: no spans, an unreadable file, an invalid contract.
+    """
+    rules = load_contract(contract)
+    with _load(files) as loader:
+        return check_runs(rules, loader.forest, trace, last=last)
+
+
+def assert_contract(
+    contract: StrPath, *files: StrPath, trace: str | None = None, last: bool = False
+) -> Report:
+    """As `check`, but raises an `AssertionError` with the violations and the tree unless it passes."""
+    __tracebackhide__ = True  # pytest then points at the caller.
+    rules = load_contract(contract)
+    with _load(files) as loader:
+        report = check_runs(rules, loader.forest, trace, last=last)
+        for warning in report.warnings:
+            warnings.warn(clean(warning), stacklevel=2)
+        if not report.passed:
+            raise AssertionError("\n".join(_explanation(report, loader.forest)))
+    return report
+
+
+def _load(files: Sequence[StrPath]) -> Loader:
+    if not files:
+        raise TracetuiError("Name at least one trace file or folder after the contract.")
+    return load([os.fspath(file) for file in files])
+
+
+def _explanation(report: Report, forest: Forest) -> Iterator[str]:
+    yield clean(f"{report.contract}: {summary(report)}")
+    yield from _head(report_lines(replace(report, runs=report.failed_runs), with_summary=False))
+    traces = [forest.by_id[run.trace_id] for run in report.failed_runs if run.span_count]
+    for trace in traces[:_MOST_TREES]:
+        yield ""
+        yield from _head(Printout(forest, trace, finish(find_answers(forest, trace)), _WIDTH).lines())
+
+
+def _head(lines: Iterator[Line]) -> Iterator[str]:
+    yield from map(plain, islice(lines, _MOST_LINES))
+    if next(lines, None) is not None:
+        yield "  …"
