@@ -36,8 +36,9 @@ _SILENCE_SECONDS = 2
 def top_line(explorer: Explorer, width: int) -> Line:
     feed, run = explorer.feed, explorer.run
     names = ["stdin" if name == "-" else name.rstrip("/").rpartition("/")[2] or name for name in feed.names]
-    source = explorer.title or names[0] + (f" +{len(names) - 1}" if names[1:] else "")
-    left: list[Line] = [[(" " + clip(source, max(width // 5, 12)), "accent bold")], _state(explorer)]
+    source = clip(explorer.title or names[0], max(width // 4, 12))
+    others = f" +{len(names) - 1}" if names[1:] else ""
+    left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], _state(explorer)]
     right: list[Line] = []
     if run:
         if (count := len(feed.forest.traces)) > 1:

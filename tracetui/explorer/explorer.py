@@ -22,7 +22,7 @@ from tracetui.view.companion import Companion
 from tracetui.view.text import Line, clip
 
 if TYPE_CHECKING:
-    from tracetui.contracts.model import Contract
+    from tracetui.contracts.contract import Contract
 
 # How many runs keep their folds, cursor and zoom after one has turned away from them.
 _REMEMBERED_RUNS = 32
@@ -74,7 +74,10 @@ class Explorer:
 
     @property
     def lower_panes(self) -> list[Pane]:
-        return [self.details, self.panel, *([self.output] if self.output else [])]
+        output: list[Pane] = [self.output] if self.output else []
+        if self.run:
+            return [self.details, self.panel, *output]
+        return [*output, self.panel] if self.panel.entries else output
 
     @property
     def is_producer_alive(self) -> bool:
@@ -109,6 +112,8 @@ class Explorer:
             self._keep_run()
         self.details.keep(self.run)
         self.panel.keep(self.feed, self.run, self._moment().is_quiet)
+        if self.lower_focus not in self.lower_panes:
+            self.lower_focus = None
         for pane in (self.page, self.output):
             if pane is not None:
                 pane.refresh()

@@ -52,21 +52,6 @@ def _toggle_help(explorer: Explorer) -> None:
 
 
 SECTIONS: dict[str, list[Key]] = {
-    "Move": [
-        Key("up k", "up", _in_focus(lambda pane: pane.move(-1))),
-        Key("down j", "down", _in_focus(lambda pane: pane.move(1))),
-        Key("pageup", "a page up", _in_focus(lambda pane: pane.page(-1))),
-        Key("pagedown", "a page down", _in_focus(lambda pane: pane.page(1))),
-        Key("g home", "to the top", _in_focus(lambda pane: pane.go_first())),
-        Key("G end", "to the bottom, and keep to it", _in_focus(lambda pane: pane.go_last())),
-    ],
-    "Fold": [
-        Key("left h", "fold, or go to the parent", _in_tree(lambda run: run.tree.collapse())),
-        Key("right l", "unfold, or go to the child", _in_tree(lambda run: run.tree.expand())),
-        Key("space", "fold or unfold", _in_tree(lambda run: run.tree.toggle())),
-        *map(_fold_to, range(1, 10)),
-        Key("0", "unfold all", _on_run(lambda _, run: run.tree.fold_to(None))),
-    ],
     "Jump": [
         Key("e", "next failure", _on_run(lambda it, _: jumps.to_next(it, "failure", 1))),
         Key("E", "previous failure", _on_run(lambda it, _: jumps.to_next(it, "failure", -1))),
@@ -98,6 +83,21 @@ SECTIONS: dict[str, list[Key]] = {
         Key("f", "follow the newest run", actions.follow),
         Key("m", "mark this run", _on_run(actions.mark)),
         Key("D", "compare with the marked run", _on_run(actions.compare_with_marked)),
+    ],
+    "Move": [
+        Key("up k", "up", _in_focus(lambda pane: pane.move(-1))),
+        Key("down j", "down", _in_focus(lambda pane: pane.move(1))),
+        Key("pageup", "a page up", _in_focus(lambda pane: pane.page(-1))),
+        Key("pagedown", "a page down", _in_focus(lambda pane: pane.page(1))),
+        Key("g home", "to the top", _in_focus(lambda pane: pane.go_first())),
+        Key("G end", "to the bottom, and keep to it", _in_focus(lambda pane: pane.go_last())),
+    ],
+    "Fold": [
+        Key("left h", "fold, or go to the parent", _in_tree(lambda run: run.tree.collapse())),
+        Key("right l", "unfold, or go to the child", _in_tree(lambda run: run.tree.expand())),
+        Key("space", "fold or unfold", _in_tree(lambda run: run.tree.toggle())),
+        *map(_fold_to, range(1, 10)),
+        Key("0", "unfold all", _on_run(lambda _, run: run.tree.fold_to(None))),
     ],
     "Panes": [
         Key("enter", "details in full; open", actions.enter),

@@ -13,8 +13,8 @@ from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostics
 from tracetui.view.text import Line, cells, clip, fit, joined, spread, with_role, wrap
 
 if TYPE_CHECKING:
-    from tracetui.contracts.judge import Verdict
-    from tracetui.contracts.model import Contract
+    from tracetui.contracts.contract import Contract
+    from tracetui.contracts.verdict import Verdict
 
 _WAITING: dict[Code, str] = {
     "span_left_open": "running",

@@ -74,4 +74,5 @@ class Prompt:
         try:
             self._target.search(parse(self._text) if self._text.strip() else self._former)
         except QueryError as error:
-            self._hint = UNSAFE.sub(" ", str(error))
+            self._hint = str(error)
+            self._target.search(self._former)

@@ -206,7 +206,7 @@ class RunView(Pane):
         if query := self._lens.query:
             modes.append([("/ ", "accent bold"), (clip(query.text, 30), "match"), *self.match_count()])
             if self._lens.only_matches:
-                modes.append([("only matches and their ancestors", "accent")])
+                modes.append([("filtered", "accent")])
         if (magnification := self.axis.magnification) > 1.05:
             times = units.compact(magnification) if magnification >= 10 else f"{magnification:.2g}"
             modes.append([(f"zoom {times}×", "accent"), ("  Z fits the run", "faint")])

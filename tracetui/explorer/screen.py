@@ -74,12 +74,15 @@ class Screen:
         explorer = self._explorer
         if explorer.page is not None:
             return self._framed(explorer.page, Area(0, _TOP, width, height), [])
-        lower_height = clamp(round(height * 0.36), 6, 20) if height >= 12 or explorer.lower_focus else 0
-        upper_height = max(height - lower_height, 0)
-        lower = (
-            self._lower(Area(0, _TOP + upper_height, width, height - upper_height)) if lower_height else []
+        panes = explorer.lower_panes
+        has_lower = panes and (height >= 12 or explorer.lower_focus)
+        lower_height = min(clamp(round(height * 0.36), 6, 20), height) if has_lower else 0
+        upper = self._upper(width, height - lower_height)
+        return (
+            upper + self._lower(panes, Area(0, _TOP + len(upper), width, lower_height))
+            if has_lower
+            else upper
         )
-        return self._upper(width, upper_height) + lower
 
     def _upper(self, width: int, height: int) -> list[Line]:
         run = self._explorer.run
@@ -87,16 +90,13 @@ class Screen:
             message = [[(text, role)] for said, role in self._why_empty() for text in wrap(said, width - 8)]
             centred = [[(" " * ((width - width_of(line)) // 2), ""), *line] for line in message]
             return _filled([[]] * ((height - len(message)) // 2) + centred, width, height)
-        self._areas = {run: Area(0, _TOP, width - 1, height), **self._areas}
+        self._areas[run] = Area(0, _TOP, width - 1, height)
         lines = _filled(run.lines(width - 1, height, self._explorer.focus is run), width - 1, height)
         edge = [(" ", ""), *_scroll_bar(run, run.height, (" ", "")), (" ", "")]
         return [[*line, piece] for line, piece in zip(lines, edge, strict=False)]
 
-    def _lower(self, place: Area) -> list[Line]:
+    def _lower(self, panes: list[Pane], place: Area) -> list[Line]:
         explorer = self._explorer
-        panes = explorer.lower_panes[:: 1 if explorer.run else -1]
-        if not explorer.run:
-            panes.remove(explorer.details)
         shown = panes[: max(place.width // _PANE_CELLS, 1)]
         if explorer.lower_focus and explorer.lower_focus not in shown:
             shown[-1] = explorer.lower_focus

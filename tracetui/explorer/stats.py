@@ -73,10 +73,11 @@ class StatsTable(Table[OperationStats]):
 
         yield from in_steps(found, add)
         self._tallies = tallies
+        still_open = sum(each.open for each in into)
         self._preamble = [
             time.line("Most time", f"{units.duration(time.most)} self time", "No span has a duration"),
             tokens.line("Most tokens", f"{units.compact(tokens.most)} tokens", "No span reports tokens"),
-            [],
+            [(f" {'Not timed':<13}{units.counted(still_open, 'open span')}", "muted")] * bool(still_open),
         ]
 
     def _is_by_usage(self) -> bool:

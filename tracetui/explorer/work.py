@@ -55,6 +55,7 @@ class Work:
     def _run(self, owner: object) -> None:
         task, deadline = self.tasks[owner], perf_counter() + SLICE_SECONDS
         try:
+            task.progress = next(task.job)
             while perf_counter() < deadline:
                 task.progress = next(task.job)
         except StopIteration as done:

@@ -32,7 +32,11 @@ def _commands() -> type:
 
 class ExplorerApp(workarounds.DiscreetApp):
     COMMANDS: ClassVar = {_commands}
-    CSS = "CommandPalette > Vertical { width: 64; }"
+    CSS = """
+    CommandPalette > Vertical { width: 64; }
+    CommandPalette SearchIcon { display: none; }
+    CommandPalette CommandList { scrollbar-size-vertical: 1; scrollbar-background: $surface; }
+    """
 
     def __init__(self, explorer: Explorer, scheme: Scheme = "dark") -> None:
         has_own_colours = scheme in ("dark", "light")
@@ -108,12 +112,9 @@ class ExplorerApp(workarounds.DiscreetApp):
         explorer, feed, polled_at = self.explorer, self.explorer.feed, 0.0
         while not explorer.refusal:
             self._news.clear()
-            if self._has_unread_news or time.monotonic() - polled_at >= POLL_SECONDS:
-                self._has_unread_news = False
-                if feed.poll(explorer.work):
-                    polled_at = time.monotonic()
-                else:
-                    self._has_unread_news = True
+            is_due = self._has_unread_news or time.monotonic() - polled_at >= POLL_SECONDS
+            if is_due and feed.poll(explorer.work):
+                self._has_unread_news, polled_at = False, time.monotonic()
             else:
                 explorer.work.step()
             wait = self._draw_if_due()

@@ -25,10 +25,10 @@ class KeyCommands(Provider):
 
     def _commands(self) -> Iterator[tuple[str, str, Callable[[], None]]]:
         perform = self.app.perform  # type: ignore[attr-defined]
-        # Moving is what the arrow keys are for, and what one came to find should be first.
-        for title in sorted(keys.SECTIONS.keys() - {"Move"}, key=lambda title: (title == "Fold", title)):
-            for key in keys.SECTIONS[title]:
-                yield key.does.capitalize(), spelled(key.names), partial(perform, key.act)
+        # Moving is what the arrow keys are for.
+        for title, section in keys.SECTIONS.items():
+            for key in section if title != "Move" else ():
+                yield key.does[0].upper() + key.does[1:], spelled(key.names), partial(perform, key.act)
 
 
 def _labelled(name: Content, key: str) -> Content:

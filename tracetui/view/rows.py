@@ -119,7 +119,7 @@ class Painter:
         span, role = row.span, tone(row.span, self.answers)
         has_children = bool(self.shape.children(span))
         mark = "▸" if folded else "▾" if has_children else "─" if row.depth else " "
-        line: Line = [(self._guides(row), "faint"), (mark + " ", "muted" if has_children else "faint")]
+        line: Line = [(self._guides(row), "guide"), (mark + " ", "muted" if has_children else "guide")]
         line.append((GLYPHS[role] + " ", role))
         notes = (self._hidden(row) if folded else []) + self._notes(span)
         room = self._name_cells - width_of(line)

@@ -1,0 +1,59 @@
+"""Prints every figure of docs/performance.md, and exits with 1 if one is past its limit. Needs Linux."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import commands, explorer, peer, soak
+from benchmarks.bench import Figure, Traces
+
+
+def recording(_: Traces) -> Iterator[Figure]:
+    """The tracer and the receiver."""
+    from benchmarks.recording import measure
+
+    return (Figure(*figure) for figure in measure())
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        explorer.start_up,
+        explorer.keys,
+        explorer.extremes,
+        commands.million,
+        commands.shapes,
+        commands.formats,
+        commands.prompts,
+        soak.floods,
+        soak.soak,
+        recording,
+        peer.otel_tui,
+    )
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated traces (4 GB) here")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"no section is called {', '.join(unknown)}")
+    missed = 0
+    with tempfile.TemporaryDirectory() as temporary:
+        traces = Traces(options.keep or Path(temporary), options.seed)
+        traces.folder.mkdir(parents=True, exist_ok=True)
+        for name in options.sections or SECTIONS:
+            print(f"\n{name}: {SECTIONS[name].__doc__}", flush=True)
+            for figure in SECTIONS[name](traces):
+                missed += figure.holds is False
+                mark = {True: "✓", False: "✗", None: " "}[figure.holds]
+                print(f"{mark} {figure.name:<54}{figure.target:<16}{figure.value}", flush=True)
+    return 1 if missed else 0
+
+
+sys.exit(main())

@@ -1,0 +1,89 @@
+"""What every benchmark needs: traces to read, processes to time, and figures to report."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import generate
+
+TRACETUI = str(Path(sys.executable).with_name("tracetui"))
+BARE_PASS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Empty(App):
+    def compose(self): yield Static("first rows")
+Empty().run()
+"""
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    target: str = ""
+    holds: bool | None = None
+    """None where there is no limit, or only an ambition."""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def at_most(name: str, value: float, limit: float, unit: str, note: str = "") -> Figure:
+    digits = 2 if value < 10 else 0
+    return Figure(
+        name, f"{value:.{digits}f}{unit}{note and f' ({note})'}", f"≤ {limit:g}{unit}", value <= limit
+    )
+
+
+def p95(values: list[float]) -> float:
+    return statistics.quantiles(values, n=20, method="inclusive")[-1]
+
+
+def cost_of(argv: list, piped: Path | None = None) -> Cost:
+    """Wall time and peak memory of a whole process."""
+    began = time.perf_counter()
+    cat = piped and subprocess.Popen(["cat", piped], stdout=subprocess.PIPE)
+    process = subprocess.Popen(
+        argv, stdin=cat.stdout if cat else subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    seconds = time.perf_counter() - began
+    assert process.returncode in (0, 1), f"{argv} ended with {process.returncode}"
+    if cat:
+        cat.communicate()
+    return Cost(seconds, usage.ru_maxrss / 1000)
+
+
+def costs_of(*commands: list, rounds: int = 3) -> list[Cost]:
+    """The commands take turns, and each keeps its best round: noise only ever adds."""
+    return [
+        min(each) for each in zip(*([cost_of(argv) for argv in commands] for _ in range(rounds)), strict=True)
+    ]
+
+
+def bare_pass(path: Path) -> list:
+    return [sys.executable, "-c", BARE_PASS, path]
+
+
+class Traces:
+    """Generated once and kept in a folder."""
+
+    def __init__(self, folder: Path, seed: int) -> None:
+        self.folder, self._seed = folder, seed
+
+    def get(self, spans: int, shape: str = "runs", format_: str = "events", suffix: str = "") -> Path:
+        path = self.folder / f"{shape}-{spans}-{format_}-{self._seed}.jsonl{suffix}"
+        if not path.exists():
+            unfinished = generate.write(
+                self.folder / f"unfinished{suffix}", spans, shape, format_, self._seed
+            )
+            os.utime(unfinished, (0, time.time() - 3600))
+            unfinished.rename(path)
+        return path

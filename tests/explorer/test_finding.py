@@ -1,0 +1,87 @@
+import pytest
+
+from tests.support import SAMPLES, append, span
+
+RESEARCH = SAMPLES / "research_agent.jsonl"
+
+
+def test_search_goes_to_the_first_match_and_steps_through_the_rest(explore):
+    seat = explore(RESEARCH).press("G").search("kind:model dur>1s")
+    assert seat.cursor == "compare" and "2 matches" in seat.text
+    assert [seat.press(key).cursor for key in "nnN"] == ["report", "compare", "report"]
+
+
+def test_the_filter_keeps_matches_and_their_ancestors(explore):
+    seat = explore(RESEARCH).search("endpoint=/v2/quote").press("F")
+    assert seat.rows == ["agent", "gather", "quote", "api1", "api2"]
+    assert len(seat.press("F").rows) == 18
+    assert len(seat.press("F escape").rows) == 18 and "matches" not in seat.text
+
+
+def test_a_jump_lifts_the_filter_that_hides_its_target(explore):
+    assert explore(RESEARCH).search("name:plan").press("F e").cursor == "api1"
+
+
+def test_the_filter_takes_in_what_arrives(explore, write):
+    path = write(span("root"), span("hit1", "root"), span("miss", "root"))
+    seat = explore(path).search("hit").press("F")
+    append(path, span("hit2", "miss"))
+    assert seat.settle().rows == ["root", "hit1", "miss", "hit2"]
+
+
+@pytest.mark.parametrize(("typed", "hint"), [("dur>", "needs a number"), ('"rate', "quote is still open")])
+def test_half_a_query_gets_a_hint_and_changes_nothing(explore, typed, hint):
+    seat = explore(RESEARCH).search("fetch").press("F")
+    before = seat.lines()[:-1]
+    seat.press("/").type(typed).press("enter")
+    assert hint in seat.footer and seat.lines()[:-1] == before
+
+
+def test_the_prompt_edits_and_escape_brings_back_the_former_query(explore):
+    seat = explore(RESEARCH).search("plan").press("/").type("xq fech").press("left left t home delete")
+    assert "/ q fetch" in seat.footer and not seat.explorer.wants_exit
+    assert seat.press("end ctrl+w backspace").explorer.lens.query.text == "q"
+    assert seat.press("escape").explorer.lens.query.text == "plan"
+
+
+def test_a_search_without_a_match_says_so(explore):
+    seat = explore(RESEARCH).search("zebra")
+    assert "No match" in seat.footer and len(seat.press("F").rows) == 18
+
+
+@pytest.mark.parametrize(("pressed", "label"), [("/ z", "Searching"), ("c", "critical"), ("s", "Measuring")])
+def test_a_scan_shows_progress_and_can_be_cancelled(explore, pressed, label):
+    seat = explore(span("root", end=9999), *(span(f"s{n}", "root", n, n + 1) for n in range(5000)))
+    assert label in seat.press(pressed, settle=False).footer and "%" in seat.footer
+    seat.press("escape", settle=False)
+    assert not seat.explorer.work.awaited()
+
+
+@pytest.mark.parametrize(
+    ("sample", "title"),
+    [("research_agent.jsonl", "█ critical path"), ("flat_records.jsonl", "(inferred from timing)")],
+)
+def test_the_critical_path_says_what_it_rests_on(explore, sample, title):
+    seat = explore(SAMPLES / sample)
+    assert title in seat.press("c").text and title not in seat.press("c").text
+
+
+def test_an_open_run_has_no_critical_path(explore):
+    assert "No critical path" in explore(SAMPLES / "killed_run.jsonl").press("c").text
+
+
+@pytest.mark.parametrize("size", [(160, 45), (80, 24)])
+@pytest.mark.parametrize(
+    ("sample", "key", "hint", "answer"),
+    [
+        ("flat_records.jsonl", "e", "e error", "issue_refund failed (refunds over 500 need approval)"),
+        ("research_agent.jsonl", "r", "r retry", "attempt 1 of 2 · recovered by cached_quote"),
+        ("killed_run.jsonl", "o", "o open", "Open in load_fixtures (killed by SIGKILL)"),
+        ("research_agent.jsonl", "s", "s stats", "Most time    write_report  1.74s"),
+        ("research_agent.jsonl", "s", "s stats", "Most tokens  rerank_passages  5,516"),
+    ],
+)
+def test_each_question_takes_one_key_that_the_footer_names(explore, size, sample, key, hint, answer):
+    seat = explore(SAMPLES / sample, size=size)
+    assert hint in seat.footer
+    assert answer in seat.press(key).text
