@@ -22,7 +22,8 @@ MOST_BYTES = 2**19
 # Aliases let a few lines stand for billions of values.
 MOST_VALUES = 300_000
 _MOST_NESTING = 20
-_PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "int", "float", "bool", "null")}
+# The tags that YAML gives to values by itself.
+_PLAIN_TAG = re.compile(r"tag:yaml.org,2002:(str|seq|map|int|float|bool|null|timestamp|merge|value)")
 _NUMBER = re.compile(r"[0-9](_?[0-9]){0,17}(\.[0-9]+)?([eE]\+?[0-9]{1,2})?")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TRACE = re.compile(rb'\W*"(type|\w+_id|\w+Id|resource_?[sS]pans|batches|data|spans)"')
@@ -82,7 +83,7 @@ class Value:
         document.values_read += 1
         if document.values_read > MOST_VALUES:
             self.refuse(f"aliases expand the contract to more than {MOST_VALUES:,} values.")
-        if str(node.tag) not in _PLAIN_TAGS:
+        if not _PLAIN_TAG.fullmatch(str(node.tag)):
             self.refuse(
                 f"YAML reads {called(str(node.tag))} as a tag; put a name that begins with ! in quotes."
             )
