@@ -17,11 +17,11 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     get = record.get
     context, status = fields(get("context")), fields(get("status"))
     resource = fields(get("resource"))
-    origin = {
-        "resource": fields(resource.get("attributes", resource)),
-        "kind": get("kind"),
-        "links": [_link(link) for link in objects(get("links"))],
-    }
+    origin: dict[str, Any] = {"resource": fields(resource.get("attributes", resource))} if resource else {}
+    if kind := get("kind"):
+        origin["kind"] = kind
+    if links := get("links"):
+        origin["links"] = [_link(link) for link in objects(links)]
     yield otel.span(
         otel_id(context.get("trace_id"), 32),
         otel_id(context.get("span_id"), 16),
@@ -34,8 +34,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         ),
         status.get("description") or get("status_message"),
         fields(get("attributes")),
-        notes(get("events")) or None,
-        {key: value for key, value in origin.items() if value} or None,
+        notes(events) if (events := get("events")) else None,
+        origin or None,
     )
 
 

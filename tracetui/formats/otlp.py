@@ -11,18 +11,13 @@ _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
 _SCOPE_LISTS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _OTHER_SIGNALS = ("resourceMetrics", "resourceLogs", "resource_metrics", "resource_logs")
 _SIGNS = frozenset({*_RESOURCE_LISTS, *_SCOPE_LISTS, *_OTHER_SIGNALS, "startTimeUnixNano"})
-_CAMEL_CASE = {
-    "trace_id": "traceId",
-    "span_id": "spanId",
-    "parent_span_id": "parentSpanId",
-    "start_time_unix_nano": "startTimeUnixNano",
-    "end_time_unix_nano": "endTimeUnixNano",
-}
+_CAMEL_CASE = ("traceId", "spanId", "parentSpanId", "startTimeUnixNano", "endTimeUnixNano")
+_SNAKE_CASE = ("trace_id", "span_id", "parent_span_id", "start_time_unix_nano", "end_time_unix_nano")
 _NANOS_PER_MS = 1_000_000
 
 
 def claims(record: dict[str, Any]) -> bool:
-    return not _SIGNS.isdisjoint(_unwrapped(record))
+    return not _SIGNS.isdisjoint(_unwrapped(record) if "trace" in record or "result" in record else record)
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
@@ -41,9 +36,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
 
 
 def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadable:
-    if "spanId" not in span:
-        span = {_CAMEL_CASE.get(key, key): value for key, value in span.items()}
     get = span.get
+    trace_id, span_id, parent_id, start, end = map(get, _CAMEL_CASE if "spanId" in span else _SNAKE_CASE)
     status = get("status")
     code, message = (status.get("code"), status.get("message")) if type(status) is dict else (status, None)
     if kind := get("kind"):
@@ -51,12 +45,12 @@ def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadabl
     if links := get("links"):
         origin = {**origin, "links": [_link(link) for link in objects(links)]}
     return otel.span(
-        otel_id(get("traceId"), 32),
-        otel_id(get("spanId"), 16),
-        otel_id(get("parentSpanId"), 16),
+        otel_id(trace_id, 32),
+        otel_id(span_id, 16),
+        otel_id(parent_id, 16),
         get("name"),
-        time_ms(get("startTimeUnixNano"), _NANOS_PER_MS),
-        time_ms(get("endTimeUnixNano"), _NANOS_PER_MS),
+        time_ms(start, _NANOS_PER_MS),
+        time_ms(end, _NANOS_PER_MS),
         otel.status_word(code),
         message,
         attributes(get("attributes")),
@@ -75,7 +69,7 @@ def unboxed(boxed: Any) -> Any:
     if type(boxed) is not dict:
         return boxed
     for box, value in boxed.items():
-        if box == "stringValue":
+        if box in ("stringValue", "string_value", "boolValue", "bool_value") and value is not None:
             return value
         if box in ("intValue", "int_value", "doubleValue", "double_value"):
             return value if (parsed := number(value)) is None else parsed
@@ -107,4 +101,5 @@ def _listed(holder: dict[str, Any], keys: tuple[str, ...]) -> list[dict[str, Any
 
 def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
     """Version 2 of Tempo's API and version 3 of Jaeger's put the request under one key."""
-    return fields(record.get("trace") or record.get("result")) or record if len(record) <= 4 else record
+    inner = fields(record.get("trace") or record.get("result")) if len(record) <= 4 else None
+    return inner or record

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, compress, count, repeat, takewhile
@@ -57,6 +57,7 @@ class Reader:
         self._framer = Framer(self._cursor, registry.is_record)
         self._work: Iterator[Batch | Flaw | None] | None = None
         self._stride = 1
+        self._last_flaw: Flaw | None = None
         self._events: list[Event] = []
         self._lines: list[bytes] = []
         self._line_numbers = array("q")
@@ -167,27 +168,28 @@ class Reader:
         # Native events are mostly tidy, so the line after an untidy one deserves the short way again.
         if len(records) > 1 and native.claims(records[0]):
             del records[1:]
-        for line, record in zip(self._pass(lines[: len(records)]).line_numbers, records, strict=True):
-            if complaint := (yield from self._read_record(record, line)):
-                yield Flaw(line, complaint)
+        line_numbers = self._pass(lines[: len(records)]).line_numbers
+        yield from self._read_records(zip(line_numbers, records, strict=True))
 
     def _read_frame(self, frame: Frame) -> Iterator[Batch | Flaw | None]:
-        complaint = None
         for part in frame.parts:
             if batch := self._tidy_part(part, frame.line):
                 yield from self._flush()
                 yield batch
             else:
-                try:
-                    complaint = (yield from self._read_record(decode(part.text), frame.line)) or complaint
-                except RecursionError:
-                    complaint = TOO_DEEP
-                except ValueError:
-                    complaint = NOT_JSON
+                yield from self._read_part(part, frame.line)
             if part.before:
                 yield None
-        if complaint:
-            yield Flaw(frame.line, complaint)
+
+    def _read_part(self, part: Part, line: int) -> Iterator[Batch | Flaw]:
+        try:
+            records: Iterable[tuple[int, Any]] = [(line, decode(part.text))]
+        except (ValueError, RecursionError) as error:
+            yield from self._complain(line, TOO_DEEP if isinstance(error, RecursionError) else NOT_JSON)
+            return
+        if len(part.data) < self._cursor.reach and not part.before:
+            records = chain(records, self._framer.take_alike(part.data))
+        yield from self._read_records(records)
 
     def _tidy_part(self, part: Part, line: int) -> Batch | None:
         events: Sequence[Event] = ()
@@ -206,25 +208,29 @@ class Reader:
             Block(self.name, line_numbers, self._store, part.offset, len(part.data), convert), events
         )
 
-    def _read_record(self, record: dict[str, Any], line: int) -> Generator[Batch, None, str | None]:
-        """Returns what was wrong with the record, if anything."""
-        complaint = None
-        try:
-            for event in registry.events_in(record):
-                if isinstance(event, Unreadable):
-                    complaint = event.message
-                elif nests_too_deep(encoded := _encode(event)):
-                    complaint = TOO_DEEP
-                else:
-                    self._events.append(event)
-                    self._lines.append(encoded)
-                    self._line_numbers.append(line)
-                    self._size += len(encoded)
-                    if self._size > CHUNK_BYTES:
-                        yield from self._flush()
-        except RecursionError:
-            return TOO_DEEP
-        return complaint
+    def _read_records(self, records: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Batch | Flaw]:
+        for line, record in records:
+            try:
+                for event in registry.events_in(record):
+                    if isinstance(event, Unreadable):
+                        yield from self._complain(line, event.message)
+                    elif nests_too_deep(encoded := _encode(event)):
+                        yield from self._complain(line, TOO_DEEP)
+                    else:
+                        self._events.append(event)
+                        self._lines.append(encoded)
+                        self._line_numbers.append(line)
+                        self._size += len(encoded)
+                        if self._size > CHUNK_BYTES:
+                            yield from self._flush()
+            except RecursionError:
+                yield from self._complain(line, TOO_DEEP)
+
+    def _complain(self, line: int, message: str) -> Iterator[Flaw]:
+        """Once for a line, however many of its records have the same fault."""
+        if self._last_flaw != (flaw := Flaw(line, message)):
+            self._last_flaw = flaw
+            yield flaw
 
     def _flush(self) -> Iterator[Batch]:
         if self._events:

@@ -1,11 +1,11 @@
 """Cuts a growing sequence of bytes into JSON values: one a line, indented, or run together."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tracetui.sources.cursor import Cursor
-from tracetui.sources.decoding import MAX_NESTING, TOO_DEEP, decode
+from tracetui.sources.decoding import MAX_NESTING, TOO_DEEP, decode, decode_strictly
 from tracetui.sources.documents import Extent, Malformed, Part, Scan, Torn, measure, parts_of
 
 MAX_LINE_BYTES = 256 * 1024 * 1024
@@ -15,6 +15,8 @@ NOT_JSON = "The line is not valid JSON."
 # Byte order marks appear mid-file after `cat`, and NULs after a power cut.
 _SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)*+")
 
+_NEXT_RECORD = re.compile(rb'[ \t\r\n,]*(\{[ \t\r\n]*"\w+")')
+_GUESS_BYTES = 16 * 1024
 _INDENTED = (b"{\n", b"{\r")
 
 
@@ -30,6 +32,8 @@ class Flaw(NamedTuple):
     torn: bool = False
 
 
+_NEXT_RECORD = re.compile(rb'[ \t\r\n,]*(\{[ \t\r\n]*"\w+")')
+_GUESS_BYTES = 16 * 1024
 _INDENTED = (b"{\n", b"{\r")
 
 
@@ -61,6 +65,26 @@ class Framer:
             self._salvaging = True
             return self.unfinished()
         return None
+
+    def take_alike(self, last: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The records that follow the value `last` and are set apart in the same way, with their lines.
+
+        It guesses where each ends and lets decoding confirm it, which spares the scan that `take` makes.
+        """
+        cursor = self._cursor
+        buffer, body = cursor.buffer, last.rstrip()
+        if self.between_lines or not (following := _NEXT_RECORD.match(buffer, cursor.position)):
+            return
+        closer = body[body.rfind(b"\n") :]
+        seam = closer + last[len(body) :] + following[0]
+        cursor.skip_to(following.start(1))
+        while (found := buffer.find(seam, cursor.position, cursor.position + _GUESS_BYTES)) > 0:
+            try:
+                record, line = decode_strictly(buffer[cursor.position : found + len(closer)]), cursor.line
+            except (ValueError, RecursionError):
+                return
+            cursor.skip_to(found + len(seam) - len(following[1]))
+            yield line, record
 
     def unfinished(self) -> Flaw | None:
         """What would be wrong if the input ended here."""
