@@ -39,7 +39,9 @@ _SCHEME = re.compile(
 )
 # `password=…`, `"api_key": "…"` (with its quotes escaped or not) and `--token …`.
 _NAME = re.compile(r"""(?<![\w-])(?:([\w-]++)\\*+["']?\ *+[:=](?!=)\ *+|(--[\w-]++)\ ++(?!-))""", re.ASCII)
-_QUOTED = re.compile(r"""[bru]?(?:\\++["'](.*?)(?:\\++["']|$)|"((?:\\.|[^"\\\n])*+)|'((?:\\.|[^'\\\n])*+))""")
+_QUOTED = re.compile(
+    r"""[bru]?(?:\\++["'](.*?)(?:(?<!\\)\\++["']|$)|"((?:\\.|[^"\\\n])*+)|'((?:\\.|[^'\\\n])*+))"""
+)
 _BARE = re.compile(r"""((?:(?i:bearer|basic|token|digest) +)?[^\s"'\\&,;)}\]]++)""")
 _COOKIES = re.compile(r"""([^\n"'\\]++)""")
 _NO_SECRET = frozenset({"", MASK, "None", "null", "true", "false", "True", "False"})
@@ -80,7 +82,9 @@ def _mask_assignments(text: str) -> str:
         value = _QUOTED.match(text, at) or (_COOKIES if "cookie" in name.lower() else _BARE).match(text, at)
         if not value or not (group := value.lastindex):
             continue
-        if value[group] not in _NO_SECRET and not (value[group].isdigit() and may_be_a_count(name)):
+        # Models count tokens, and parsers complain of them: `first_token=12`, `unexpected token: '}'`.
+        is_other_token = may_be_a_count(name) and (value[group].isdigit() or len(value[group]) < 3)
+        if value[group] not in _NO_SECRET and not is_other_token:
             pieces += text[copied : value.start(group)], MASK
             copied = value.end(group)
     return "".join(pieces) + text[copied:]

@@ -12,6 +12,8 @@ class Holds(Enum):
     MEANING = auto()
     """Tokens, a model, an attempt: what the explorer computes with."""
     STACK_TRACE = auto()
+    FAILURE = auto()
+    """An error's message, to which some frameworks append its stack trace."""
     CONTENT = auto()
     CONTENT_OR_COUNT = auto()
     SECRET = auto()
@@ -36,7 +38,7 @@ _CONTENT_WORDS = frozenset(
     | {"request", "response", "instruction", "text", "body", "query", "question", "answer", "document"}
     | {"payload", "reasoning", "thinking", "stdout", "stderr"}
 )
-_FAILURE_WORDS = frozenset({"error", "exception", "status"})
+_FAILURE_WORDS = frozenset({"error", "exception", "status", "stack", "stacktrace", "traceback"})
 # Inside a conversation that is spread over many keys, these give its shape and none of its words.
 _SHAPE_WORDS = frozenset({"role", "reason", "type"})
 
@@ -57,9 +59,11 @@ def _holds(key: str) -> Holds:
     if key.lower() in _CONTENT_KEYS or key in _CONTENT_KEYS:
         return Holds.CONTENT
     *_, before, last = "", "", *(word for word in words_of(key) if not word.isdigit())
-    if last in _SHAPE_WORDS or (last == "message" and before in _FAILURE_WORDS):
+    if last in _SHAPE_WORDS:
         return Holds.ANYTHING
     is_inside_content = any(key[:at] in _CONTENT_KEYS for at, mark in enumerate(key[:60]) if mark == ".")
-    if is_inside_content or last.removesuffix("s") in _CONTENT_WORDS:
+    if is_inside_content:
         return Holds.CONTENT_OR_COUNT
-    return Holds.ANYTHING
+    if (before if last in ("message", "trace") else last) in _FAILURE_WORDS:
+        return Holds.FAILURE
+    return Holds.CONTENT_OR_COUNT if last.removesuffix("s") in _CONTENT_WORDS else Holds.ANYTHING

@@ -9,6 +9,7 @@ from typing import Any, SupportsFloat
 import msgspec
 
 _DEEPEST = 50
+_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 class Description:
@@ -36,17 +37,17 @@ def plain_text(value: object) -> str:
 
 def plain_fields(fields: Mapping[Any, Any], around: tuple[int, ...] = ()) -> dict[str, Any]:
     """A copy, which later changes to `fields` do not reach."""
-    return {plain_text(key): _plain(value, around) for key, value in fields.items()}
+    return {plain_text(key): plain(value, around) for key, value in fields.items()}
 
 
-def _plain(value: Any, around: tuple[int, ...]) -> Any:
+def plain(value: Any, around: tuple[int, ...] = ()) -> Any:
     type_ = type(value)
     if type_ is str:
         return value if value.isascii() else plain_text(value)
     if type_ is int:
         return value if value.bit_length() < 1000 else Description(value)
     if type_ is float:
-        return value if math.isfinite(value) else str(value)
+        return value if math.isfinite(value) else _NOT_FINITE[str(value)]
     if type_ is bool or value is None:
         return value
     if id(value) in around or len(around) >= _DEEPEST:
@@ -67,12 +68,12 @@ def _converted(value: Any, around: tuple[int, ...]) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return plain_fields(value._asdict(), around)
     if isinstance(value, Sequence | Set):
-        return [_plain(item, around) for item in value]
+        return [plain(item, around) for item in value]
     if isinstance(value, Number) and isinstance(value, SupportsFloat):
-        return _plain(int(value) if isinstance(value, Integral) else float(value), around)
+        return plain(int(value) if isinstance(value, Integral) else float(value), around)
     if isinstance(value, os.PathLike):
         return plain_text(os.fsdecode(value))
     if hasattr(type(value), "model_dump"):
-        return _plain(value.model_dump(), around)
+        return plain(value.model_dump(), around)
     # Data classes, dates, enumerations and the like; it raises for what it does not know.
-    return _plain(msgspec.to_builtins(value, builtin_types=(bytes, bytearray, memoryview)), around)
+    return plain(msgspec.to_builtins(value, builtin_types=(bytes, bytearray, memoryview)), around)

@@ -28,6 +28,7 @@ _RAISED = re.compile(
     r"|\+-|goroutine )|\n[ \t]++at |\Z)",
     re.MULTILINE | re.DOTALL,
 )
+_STACK_BEGINS = re.compile(r"Traceback \(most recent call last\):|\n(?:    |\t)at \S")
 _TEMPLATE_FIELD = re.compile(r"\{([^{}=:!]+)")
 _in_key_order = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
 
@@ -69,7 +70,7 @@ class Redaction:
             event.otel = event.otel and self._origin(event.otel)
         elif isinstance(event, Ended):
             event.error_category = event.error_category and self.text(event.error_category)
-            event.error_message = event.error_message and self.text(event.error_message)
+            event.error_message = event.error_message and self._failure(event.error_message)
         elif not isinstance(event, Moment):
             raise TypeError("Only native events can be redacted.")
 
@@ -129,9 +130,9 @@ class Redaction:
             return value
         elif holds in _SECRETS:
             return value if holds is Holds.SECRET_OR_COUNT and type_ in _SCALARS else MASK
-        elif holds is Holds.STACK_TRACE:
+        elif holds is Holds.STACK_TRACE or holds is Holds.FAILURE:
             if type_ is str:
-                return self._stack_trace(value)
+                return self._failure(value) if holds is Holds.FAILURE else self._stack_trace(value)
         elif self._hides and (holds is Holds.CONTENT or type_ not in _SCALARS):
             return self._digest(value)
         if isinstance(value, Description):
@@ -154,6 +155,12 @@ class Redaction:
             )
             holds = Holds.SECRET if is_name and names_a_secret(item) else _ANYTHING
         return cleaned
+
+    def _failure(self, text: str) -> str:
+        stack = _STACK_BEGINS.search(text)
+        if stack is None:
+            return self.text(text)
+        return self.text(text[: stack.start()]) + self._stack_trace(text[stack.start() :])
 
     def _stack_trace(self, text: str) -> str:
         """A stack trace repeats the error's message, which is content when it is long."""

@@ -1,7 +1,6 @@
 """The body of an OTLP request as spans."""
 
 import base64
-import math
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, TypedDict
@@ -14,6 +13,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from tracetui.formats import otel, otlp
 from tracetui.formats.events import Event, Note, Unreadable
+from tracetui.recording.plain import plain
 from tracetui.sources.decoding import decode
 
 MAX_REQUEST_BYTES = 64 * 2**20
@@ -139,5 +139,4 @@ def _value(boxed: AnyValue) -> Any:
         return _attributes(boxed.kvlist_value.values)
     if box == "bytes_value":
         return base64.b64encode(boxed.bytes_value).decode()
-    value = getattr(boxed, box) if box else None
-    return str(value) if box == "double_value" and not math.isfinite(boxed.double_value) else value
+    return plain(getattr(boxed, box)) if box else None

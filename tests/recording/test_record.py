@@ -1,0 +1,188 @@
+"""`tracetui record` and `tracetui demo`, as whole processes."""
+
+import re
+import signal
+import socket
+import subprocess
+
+import pytest
+
+from tests.recording.support import TRACETUI, by_name, events_in, is_alive, python, run, wait_until
+from tests.support import ended, jsonl, span, started
+from tests.terminal import Terminal
+from tracetui import Tracer
+from tracetui.recording.aftermath import incomplete_runs
+from tracetui.recording.transcript import LONGEST_LINE, MOST_LINES, Transcript
+
+WAITING_AGENT = """
+    import os, subprocess, sys, time
+    from tracetui import Tracer
+    helper = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+    tracer = Tracer()
+    with tracer.span("run", "finished"):
+        pass
+    with tracer.span("run", "agent"), tracer.span("tool", "slow_search", prompt="private"):
+        print("pids", os.getpid(), helper.pid, os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"], flush=True)
+        time.sleep(60)
+"""
+WITHOUT_THE_EXTRA = """
+    import sys
+    sys.modules.update(dict.fromkeys(["opentelemetry", "grpc", "aiohttp", "google"]))
+    from tracetui.cli.main import main
+    main()
+"""
+
+
+def is_listening(endpoint):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(endpoint.rpartition(":")[2]))) == 0
+
+
+def record(path, *args):
+    return [*TRACETUI, "record", "-o", str(path), *args]
+
+
+@pytest.fixture
+def waiting(path):
+    with subprocess.Popen(record(path, "--", *python(WAITING_AGENT)), stdout=subprocess.PIPE) as recorder:
+        _, agent, helper, endpoint = recorder.stdout.readline().decode().split()
+        yield recorder, int(agent), int(helper), endpoint
+        recorder.kill()
+
+
+def test_a_killed_command_marks_its_own_open_runs_and_no_others(path, shown, waiting):
+    recorder, agent, helper, endpoint = waiting
+    with Tracer(path).span("run", "bystander"):
+        run(["kill", "-9", agent])
+        assert recorder.wait(30) == 128 + signal.SIGKILL
+        reasons = {name: span["reason"] for name, span in by_name(shown(path)).items()}
+    killed = dict.fromkeys(("agent", "slow_search"), "killed by SIGKILL")
+    assert reasons == {"finished": None, "bystander": "completion_missing", **killed}
+    assert len(events_in(path, "trace_terminated")) == 1
+    assert "private" not in path.read_text()
+    assert not is_alive(helper) and not is_listening(endpoint)
+
+
+def test_a_signal_is_passed_on(path, waiting):
+    recorder, *_ = waiting
+    recorder.terminate()
+    assert recorder.wait(30) == 128 + signal.SIGTERM
+    assert events_in(path)[-1]["reason"] == "killed by SIGTERM"
+
+
+def test_nothing_outlives_a_killed_recorder(waiting):
+    recorder, agent, helper, endpoint = waiting
+    assert is_listening(endpoint)
+    recorder.kill()
+    wait_until(lambda: not (is_alive(agent) or is_alive(helper) or is_listening(endpoint)))
+
+
+def test_an_exporter_that_dies_before_its_root_is_marked_with_the_exit_code(path, shown, monkeypatch):
+    script = """
+        import os, sys
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        provider = TracerProvider()
+        provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter(os.environ[sys.argv[1]])))
+        tracer = provider.get_tracer("example")
+        with tracer.start_as_current_span("agent"):
+            tracer.start_span("plan", attributes={"prompt": input()}).end()
+            print("out", flush=True)
+            print("err", file=sys.stderr, flush=True)
+            os._exit(3)
+    """
+    earlier = jsonl(started("earlier"))
+    path.write_bytes(earlier)
+    argv = record(path, "--content", "--", *python(script, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+    result = run(argv, stdin=None, input="private\n")
+    assert (result.returncode, result.stdout, result.stderr) == (3, "out\n", "err\n")
+    assert path.read_bytes().startswith(earlier)
+    _, start, _, termination = events_in(path)
+    assert start["metadata"] == {"prompt": "private"}
+    assert (termination["traceId"], termination["reason"]) == (start["traceId"], "exit code 3")
+
+
+def test_listening_goes_on_until_a_signal(path):
+    argv = record(path, "--port", "0", "--grpc-port", "0")
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as recorder:
+        said = recorder.stderr.readline() + recorder.stderr.readline()
+        endpoints = re.findall(r"http://127\.0\.0\.1:\d+", said)
+        listening = list(map(is_listening, endpoints))
+        recorder.terminate()
+        assert recorder.wait(30) == 0
+    assert listening == [True, True]
+    assert not any(map(is_listening, endpoints))
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_what_cannot_start_is_one_sentence(tracetui, path):
+    assert tracetui("record", "-o", path, "--", path.with_name("absent")) == (
+        127,
+        "",
+        f"tracetui: Cannot run {path.with_name('absent')}: No such file or directory.\n",
+    )
+    status, _, complaint = tracetui("record", "-o", path / "below", "--", "true")
+    assert (status, complaint) == (2, f"tracetui: Cannot write {path / 'below'}: Not a directory.\n")
+
+
+def test_without_the_extra_only_the_receiver_is_missing(path):
+    refused = run(python(WITHOUT_THE_EXTRA, "record", "-o", path, "--port", 0, "--grpc-port", 0))
+    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+    assert "pip install 'tracetui[otel]'" in refused.stderr
+    agent = python("import tracetui; tracetui.Tracer().span('run', 'agent').__enter__()")
+    assert run(python(WITHOUT_THE_EXTRA, "record", "-o", path, "--", *agent)).returncode == 0
+    assert events_in(path)[-1]["reason"] == "exit code 0"
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ([span("a"), span("b", "a")], []),
+        ([span("b", "a"), ended("a"), started("a"), "a print", started("a")], []),
+        ([span("a", end=None), span("a", trace="whole")], ["t"]),
+        ([span("b", "a")], ["t"]),
+        ([started("a") | {"recording": "another"}], []),
+    ],
+)
+def test_which_runs_are_incomplete(records, expected):
+    assert incomplete_runs(jsonl(*records).splitlines(), "ours") == expected
+
+
+def test_a_transcript_is_bounded_and_shows_an_unfinished_line():
+    transcript = Transcript()
+    transcript.feed("old\n" * 2 * MOST_LINES + "x" * 2 * LONGEST_LINE + "\r\nthink")
+    transcript.feed("ing")
+    assert len(transcript.lines) == MOST_LINES + 1
+    assert transcript.lines[-2:] == ("x" * LONGEST_LINE, "thinking")
+
+
+def test_quitting_the_explorer_asks_and_leaves_no_process(path):
+    with Terminal(record(path, "--", *python(WAITING_AGENT)), 160, 45) as terminal:
+        printed = re.compile(r"pids (\d+) (\d+) (http\S+)")
+        terminal.wait_for(lambda text: printed.search(text) and "○ slow_search" in text)
+        agent, helper, endpoint = printed.search(terminal.text()).groups()
+        terminal.send("q")
+        terminal.wait_for("still running")
+        assert is_alive(int(agent))
+        terminal.send("y")
+        assert terminal.wait_exit() == 0
+    assert not (is_alive(int(agent)) or is_alive(int(helper)) or is_listening(endpoint))
+    assert events_in(path)[-1]["reason"] == "killed by SIGTERM"
+
+
+def test_the_demo_prints_its_story_without_a_terminal_or_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    result = run(python(WITHOUT_THE_EXTRA, "demo", "--speed", 30), cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    for words in ("recovered by cached_quote", "fact_checker", "extract_tables (killed by SIGKILL)"):
+        assert words in result.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_demo_leaves_nothing_when_its_terminal_closes_early(tmp_path):
+    with Terminal([*TRACETUI, "demo"], 160, 45, env={"TMPDIR": str(tmp_path)}, cwd=tmp_path) as terminal:
+        terminal.wait_for("research_agent")
+        terminal.process.send_signal(signal.SIGHUP)
+        terminal.wait_exit()
+    assert list(tmp_path.iterdir()) == []
