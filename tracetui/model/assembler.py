@@ -43,14 +43,14 @@ class Assembler:
                 if trace := forest.by_id.get(trace_id):
                     trace.version = forest.version
             if type(event) is Started:
-                trace = trace or self._begin(trace_id)
+                if trace is None:
+                    trace = self._begin(trace_id)
                 if event.span_id in trace.by_id:
                     self._repeated("duplicate_start", event, Place(block, at), "started twice")
                 else:
                     self._start(trace, event, block, at)
             elif type(event) is Ended:
-                span = trace.by_id.get(event.span_id) if trace else None
-                if trace is None or span is None:
+                if trace is None or (span := trace.by_id.get(event.span_id)) is None:
                     self._hold(event, Place(block, at))
                 elif span.status == "open":
                     self._end(trace, span, event, event.timestamp_ms, block, at)
@@ -70,7 +70,9 @@ class Assembler:
         too_old = now - self._limits.ttl_seconds
         while live and (len(live) > self._limits.most or next(iter(live.values())) <= too_old):
             key, _ = live.popitem(last=False)
-            forest.diagnostics.add(forest.waiting_ends.pop(key).diagnostic("its start did not come in time"))
+            forest.report(forest.waiting_ends.pop(key).diagnostic("its start did not come in time"))
+            if key[0] not in forest.by_id:
+                forest.duplicates.pop(key[0], None)
             forest.version += 1
 
     def _begin(self, trace_id: str) -> Trace:
@@ -83,7 +85,7 @@ class Assembler:
         number = len(trace.spans)
         start = event.timestamp_ms
         if start is None:
-            start = UNTIMED + number
+            start = int(UNTIMED) + number
         else:
             if start > trace.latest_ms:
                 trace.latest_ms = start
@@ -102,7 +104,7 @@ class Assembler:
     ) -> None:
         span.ended_at_ms, span.end_block, span.end_at = end, block, at
         trace.ended += 1
-        status = STATUS_OF[event.status]
+        status = "ok" if event.status == "ok" else STATUS_OF[event.status]
         if status != "ok":
             if status is None or status == "open":
                 status = "unknown"
@@ -131,6 +133,8 @@ class Assembler:
         span = trace.by_id.get(event.span_id)
         if span is None:
             span = self._start(trace, event, block, at)
+            if finished and span.status != "open":
+                self._repeated("duplicate_end", event, Place(block, at), "ended twice")
         elif event.is_part:
             self._merge(trace, span, event, Place(block, at))
         elif finished and span.status == "open":
@@ -214,5 +218,5 @@ class Assembler:
         span = trace.by_id.get(event.span_id) if trace else None
         message = f"{called(span.name) if span else 'Span ' + short(event.span_id)} {complaint}."
         diagnostic = Diagnostic(code, event.trace_id, event.span_id, place.file, place.line, message)
-        self._forest.diagnostics.add(diagnostic)
+        self._forest.report(diagnostic)
         return diagnostic

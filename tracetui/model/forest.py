@@ -1,12 +1,13 @@
 """Every trace that has been read, and what did not fit into one."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tracetui.errors import TracetuiError
 from tracetui.formats.block import Place
 from tracetui.formats.events import Ended, Terminated
-from tracetui.model.diagnostics import Diagnostic, Diagnostics, short
+from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, short
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -41,6 +42,27 @@ class Forest:
         self.duplicates: dict[str, Diagnostic] = {}
         """The first repeated start or end of each trace, however many diagnostics were not kept."""
         self.version = 0
+        self._not_kept: dict[str | None, Counter[Code]] = {}
+
+    def report(self, diagnostic: Diagnostic) -> None:
+        self.diagnostics.add(diagnostic)
+        if self.diagnostics.counts[diagnostic.code] > KEPT_PER_CODE:
+            owner = diagnostic.trace_id if diagnostic.trace_id in self.by_id else None
+            if owner not in self._not_kept:
+                self._not_kept[owner] = Counter()
+            self._not_kept[owner][diagnostic.code] += 1
+
+    def diagnostics_of(self, traces: Sequence[Trace]) -> Diagnostics:
+        """Those of `diagnostics` that belong to `traces` or to no trace."""
+        if len(traces) == len(self.traces):
+            return self.diagnostics.copy()
+        found, ids = Diagnostics(), {trace.id for trace in traces}
+        for diagnostic in self.diagnostics.kept:
+            if diagnostic.trace_id in ids or diagnostic.trace_id not in self.by_id:
+                found.add(diagnostic)
+        for owner in self._not_kept.keys() & {None, *ids}:
+            found.counts.update(self._not_kept[owner])
+        return found
 
     def newest(self) -> Trace:
         """The run that began last; among runs without times, the one that was read last."""

@@ -105,7 +105,7 @@ class Loader:
                     self._assembler.apply(*found, clock() if live else None)
                     yield 0
                 else:
-                    self.forest.diagnostics.add(_diagnostic(reader, found))
+                    self.forest.report(_diagnostic(reader, found))
                     self.forest.version += 1
                     if not self.forest.version % 256:
                         yield 0

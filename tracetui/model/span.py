@@ -15,7 +15,7 @@ V = TypeVar("V")
 
 Status = Literal["open", "ok", "error", "cancelled", "unknown"]
 # A span without a time starts here plus its number: after every timed sibling, in file order.
-UNTIMED = 10**21
+UNTIMED = 1e21
 
 _STATUS_WORDS: dict[Status, str] = {
     "ok": "ok success succeeded successful completed complete done finished passed pass unset",
@@ -61,6 +61,11 @@ class Facts(Struct, frozen=True, eq=False, gc=False):
     cache_age_ms: float | None = None
     has_arguments: bool = False
     declares_link: bool = False
+
+    def label(self, name: str) -> str:
+        if self.entity and self.kind == "tool":
+            return self.tool or self.entity
+        return self.tool or (self.rendered_name if self.rendered_name and "{" in name else name)
 
 
 @lru_cache(maxsize=2**14)
@@ -142,10 +147,7 @@ class Span(Struct, order=True, gc=False):
     @property
     def label(self) -> str:
         """The tool's name where the metadata gives one, else the span's."""
-        facts = self.facts
-        if facts.entity and facts.kind == "tool":
-            return facts.tool or facts.entity
-        return facts.tool or (facts.rendered_name if facts.rendered_name and "{" in self.name else self.name)
+        return self.facts.label(self.name)
 
     @property
     def model(self) -> str | None:

@@ -48,6 +48,7 @@ class Trace:
         self.moves = 0
         """Changes whenever a span that was there already comes to hang somewhere else."""
         self._earliest_rootless: Span | None = None
+        """None when it has to be looked for."""
         self._parent_ids: dict[str, str] = {}
         self._ancestor_hints: dict[str, Span] = {}
 
@@ -58,7 +59,10 @@ class Trace:
 
     @property
     def name(self) -> str:
-        return (self.first if self.roots else self._earliest_rootless or self.first).name
+        if self.roots:
+            return self.roots[0].name
+        self._earliest_rootless = self._earliest_rootless or min(self.spans)
+        return self._earliest_rootless.name
 
     @property
     def status(self) -> Status:
@@ -92,18 +96,32 @@ class Trace:
 
     def add(self, span: Span, parent_id: str | None) -> None:
         """Put a new span in its place, and the spans that waited for it beneath it."""
+        by_id = self.by_id
+        parent = by_id.get(parent_id)  # type: ignore[arg-type]
+        by_id[span.id] = span
         self.spans.append(span)
-        self.by_id[span.id] = span
         if span.id in self.unattached:
             self._adopt(span)
-        self._attach(span, parent_id)
+            parent = None
+        if parent is None or parent_id in NO_PARENT:
+            self._attach(span, parent_id)
+        else:
+            # A span with nothing beneath it closes no cycle, and mostly began after all its siblings.
+            span.parent = parent
+            children = parent.children
+            if type(children) is list and children[-1].start < span.start:
+                children.append(span)
+            else:
+                parent.children = siblings.insert(children, span)
         if not self.roots:
-            self._earliest_rootless = min(span, self._earliest_rootless or span)
+            self._note_rootless(span)
 
     def move(self, span: Span, start: float, parent_id: str | None) -> None:
         """Give a span another start or parent, because a later record of it says so."""
         if start < UNTIMED:
             self.earliest_ms, self.latest_ms = min(start, self.earliest_ms), max(start, self.latest_ms)
+        if self.roots or (span is self._earliest_rootless and start > span.start):
+            self._earliest_rootless = None
         cycle = self._cycle_through(span)
         parent_ids = [self._detach(member) for member in cycle]
         if len(cycle) > 1 or parent_ids[0] != parent_id:
@@ -112,19 +130,22 @@ class Trace:
         span.start, parent_ids[0] = start, parent_id
         for member, member_parent_id in zip(cycle, parent_ids, strict=True):
             self._attach(member, member_parent_id)
+        self._note_rootless(span)
 
     def release(self) -> None:
         """Unlink the spans: the garbage collector does not track them, so it cannot."""
         for span in self.spans:
             span.parent, span.children = None, ()
 
+    def _note_rootless(self, span: Span) -> None:
+        if self._earliest_rootless or len(self.spans) == 1:
+            self._earliest_rootless = min(span, self._earliest_rootless or span)
+
     def _attach(self, span: Span, parent_id: str | None) -> None:
-        parent = self.by_id.get(parent_id)  # type: ignore[arg-type]
-        if parent is None:
-            if parent_id is None or parent_id in NO_PARENT:
-                self.roots = siblings.insert(self.roots, span)
-            else:
-                self._set_aside(span, parent_id)
+        if parent_id is None or parent_id in NO_PARENT:
+            self.roots = siblings.insert(self.roots, span)
+        elif (parent := self.by_id.get(parent_id)) is None:
+            self._set_aside(span, parent_id)
         elif parent is span or (span.children and self._top_above(parent) is span):
             self._break_cycle(span, parent)
         else:
@@ -133,17 +154,18 @@ class Trace:
 
     def _detach(self, span: Span) -> str | None:
         if parent := span.parent:
-            siblings.remove(parent.children, span)
+            parent.children = siblings.remove(parent.children, span)
             span.parent = None
             return parent.id
         parent_id = self._parent_ids.pop(span.id, None)
         if parent_id is None:
-            siblings.remove(self.roots, span)
+            self.roots = siblings.remove(self.roots, span)
             return None
         group = self.unattached[parent_id]
-        siblings.remove(self.group_heads, group[0])
-        siblings.remove(group, span)
+        self.group_heads = siblings.remove(self.group_heads, group[0])
+        group = siblings.remove(group, span)
         if group:
+            self.unattached[parent_id] = group
             self.group_heads = siblings.insert(self.group_heads, group[0])
         else:
             del self.unattached[parent_id]
@@ -154,14 +176,14 @@ class Trace:
         group = self.unattached.get(parent_id, ())
         if not group or span < group[0]:
             if group:
-                siblings.remove(self.group_heads, group[0])
+                self.group_heads = siblings.remove(self.group_heads, group[0])
             self.group_heads = siblings.insert(self.group_heads, span)
         self.unattached[parent_id] = siblings.insert(group, span)
 
     def _adopt(self, parent: Span) -> None:
         self.moves += 1
         parent.children = self.unattached.pop(parent.id)
-        siblings.remove(self.group_heads, parent.children[0])
+        self.group_heads = siblings.remove(self.group_heads, parent.children[0])
         for child in parent.children:
             child.parent = parent
             del self._parent_ids[child.id]

@@ -1,0 +1,45 @@
+"""A followed file that a test writes to, with a clock that the test sets."""
+
+from collections import Counter
+
+from tests.support import jsonl
+from tracetui.analysis.loose_ends import find_diagnostics
+from tracetui.jobs import finish
+from tracetui.model.loader import Loader
+from tracetui.model.trace import walk
+from tracetui.sources.inputs import Inputs
+
+
+class Feed:
+    def __init__(self, path, *already, limits=None):
+        self.path, self.now = path, 0
+        path.write_bytes(jsonl(*already))
+        self.loader = Loader(Inputs([str(path)], wake=lambda: None), limits)
+        self.forest = self.loader.forest
+        self.send(b"")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.loader.close()
+
+    def send(self, *records):
+        with self.path.open("ab") as file:
+            file.write(records[0] if records and isinstance(records[0], bytes) else jsonl(*records))
+        finish(self.loader.catch_up(lambda: self.now))
+
+    def findings(self, settled=True):
+        return finish(find_diagnostics(self.loader, self.forest.traces, settled=settled))
+
+    def assembled(self):
+        """In the form of `batch.assemble`."""
+        traces = {trace.id: (trace.name, trace.status, _rows(trace)) for trace in self.forest.traces}
+        return traces, Counter((d.code, d.trace_id, d.span_id) for d in self.findings().faults.kept)
+
+
+def _rows(trace):
+    return [
+        (span.id, trace.parent_id(span), depth, span.status, span.duration_ms, trace.why_unattached(span))
+        for span, depth in walk(trace.tops())
+    ]
