@@ -12,7 +12,7 @@ from tracetui.analysis.recovery import Recovery, find_recovery
 from tracetui.analysis.summary import Summary, summary_of
 from tracetui.analysis.timing import plausible_limits, self_times
 from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import STEP, Job, gather, in_steps
+from tracetui.jobs import STEP, Job, gather, in_steps, part_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -62,32 +62,33 @@ class Answers:
 
 def find_answers(forest: Forest, trace: Trace) -> Job[Answers]:
     version = trace.version
-    outline = yield from make_outline(trace)
-    recovery = yield from find_recovery(forest, trace)
-    usage = yield from count_usage(trace)
-    limits = yield from plausible_limits(trace)
-    times = yield from self_times(trace)
-    summary = summary_of(trace, recovery, usage)
+    outline = yield from part_of(make_outline(trace), 0, 0.3)
+    recovery = yield from part_of(find_recovery(forest, trace), 0.3, 0.55)
+    usage = yield from part_of(count_usage(trace), 0.55, 0.6)
+    limits = yield from part_of(plausible_limits(trace), 0.6, 0.6)
+    times = yield from part_of(self_times(trace), 0.6, 0.8)
+    summary = yield from part_of(summary_of(trace, recovery, usage), 0.8, 0.8)
     answers = Answers(version, summary, outline, recovery, usage, Reasons(forest, trace), limits, times)
-    yield from _list_trouble(answers)
+    yield from part_of(_list_trouble(answers), 0.8, 0.85)
     if recovery.links.followers:
-        yield from _list_attempts(answers)
+        yield from part_of(_list_attempts(answers), 0.85, 0.9)
     if summary.tokens or summary.cost_usd:
-        yield from _total_usage(answers)
+        yield from part_of(_total_usage(answers), 0.9, 1)
     return answers
 
 
 def _list_trouble(answers: Answers) -> Job[None]:
-    outline = answers.outline
+    outline, leaves = answers.outline, answers.open_leaves
 
     def sort_out(some: Sequence[Span]) -> None:
-        for span in [span for span in some if span.status != "ok"]:
-            answers.reasons.of(span)  # Climbs now, so that no key has to.
+        for span in some:
             if span.status == "open":
-                if answers.open_leaves and outline.position(span) in outline.beneath(answers.open_leaves[-1]):
-                    answers.open_leaves.pop()
+                if leaves and (
+                    span.parent is leaves[-1] or outline.position(span) in outline.beneath(leaves[-1])
+                ):
+                    leaves.pop()
                 answers.open.append(span)
-                answers.open_leaves.append(span)
+                leaves.append(span)
             elif span.status == "error":
                 answers.failures.append(span)
                 if span not in answers.recovery.saved_by:
@@ -95,7 +96,9 @@ def _list_trouble(answers: Answers) -> Job[None]:
                     if answers.worst is None or _gravity(answers, span) >= _gravity(answers, answers.worst):
                         answers.worst = span
 
-    yield from in_steps(outline.spans, sort_out, STEP // 2)
+    troubled = yield from gather(outline.spans, lambda some: [span for span in some if span.status != "ok"])
+    yield from answers.reasons.prepare(troubled)  # Climbs now, so that no key has to.
+    yield from in_steps(troubled, sort_out)
 
 
 def _gravity(answers: Answers, span: Span) -> tuple[bool, int]:
@@ -108,21 +111,22 @@ def _list_attempts(answers: Answers) -> Job[None]:
     followed = yield from gather(
         answers.outline.spans, lambda some: [s for s in some if s in links.followers]
     )
-    starts = [span for span in followed if span not in links.retry_of and span not in links.fallback_for]
-
-    def follow(some: Sequence[Span]) -> None:
-        for start in some:
-            pending = [start]
-            while pending:
-                span = pending.pop()
-                if span not in answers.attempt_index:
-                    answers.attempt_index[span] = len(answers.attempts)
-                    answers.attempts.append(span)
-                    pending += sorted(links.followers.get(span, ()), reverse=True)
-
+    starts = yield from gather(
+        followed, lambda some: [s for s in some if s not in links.retry_of and s not in links.fallback_for]
+    )
     answers.chain_starts = starts or followed
     # A ring of declared retries has no start, so every followed span gets its turn after the starts.
-    yield from in_steps(starts + followed, follow, STEP // 4)
+    pending, work = (starts + followed)[::-1], 0
+    while pending:
+        span = pending.pop()
+        if span not in answers.attempt_index:
+            answers.attempt_index[span] = len(answers.attempts)
+            answers.attempts.append(span)
+            if span in links.followers:
+                yield from answers.recovery.number_chain(span)  # Now, so that no key has to.
+                pending += sorted(links.followers[span], reverse=True)
+        if not (work := work + 4) % STEP:
+            yield 1
 
 
 def _total_usage(answers: Answers) -> Job[None]:

@@ -1,26 +1,54 @@
 """The spans that a run was actually waiting for."""
 
-from collections.abc import Iterator, Sequence
-from operator import itemgetter
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from operator import attrgetter
 from typing import Literal
 
-from tracetui.jobs import STEP, Job, gather
+from tracetui.jobs import STEP, Job, gather, in_order, part_of
 from tracetui.model.span import UNTIMED, Span
 from tracetui.model.trace import Trace
 
+_END = attrgetter("ended_at_ms")
+
+
+class Stretches(Mapping[Span, Sequence[float]]):
+    """For each span on the path, when the run waited for it alone: end, start, end, start…
+
+    In arrays by span number, since a million small lists take long to make and to free.
+    """
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        self._spans = spans
+        self._edges = array("d")
+        self._firsts = array("i", [-1]) * len(spans)
+        self._stops = array("i", [0]) * len(spans)
+        self._totals = array("d", [0]) * len(spans)
+
+    def __contains__(self, span: object) -> bool:
+        return type(span) is Span and span.number < len(self._firsts) and self._firsts[span.number] >= 0
+
+    def __getitem__(self, span: Span) -> Sequence[float]:
+        if span not in self:
+            raise KeyError(span)
+        return memoryview(self._edges)[self._firsts[span.number] : self._stops[span.number]]
+
+    def __iter__(self) -> Iterator[Span]:
+        return filter(self.__contains__, self._spans)
+
+    def __len__(self) -> int:
+        return len(self._firsts) - self._firsts.count(-1)
+
 
 class CriticalPath:
-    def __init__(self) -> None:
+    def __init__(self, spans: Sequence[Span] = ()) -> None:
         self.basis: Literal["declared", "inferred"] | None = None
         """None when no root has a duration."""
-        self.stretches: dict[Span, list[float]] = {}
-        """For each span on the path, when the run waited for it alone: end, start, end, start…"""
+        self.stretches = Stretches(spans)
 
     def critical_ms(self, span: Span) -> float | None:
-        edges = self.stretches.get(span)
-        if edges is None:
-            return None
-        return round(sum(end - start for end, start in zip(edges[::2], edges[1::2], strict=True)), 3)
+        return round(self.stretches._totals[span.number], 3) if span in self.stretches else None
 
     @property
     def title(self) -> str:
@@ -28,58 +56,78 @@ class CriticalPath:
 
 
 def find_critical_path(trace: Trace) -> Job[CriticalPath]:
-    path = CriticalPath()
-    pending = [(root, root.start, end) for root in trace.roots if (end := _end(root)) is not None]
-    any_child = any_undeclared = False
+    path = CriticalPath(trace.spans)
+    return (yield from part_of(_walk_back(path, trace.roots, len(trace.spans)), 0, 1))
+
+
+def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[CriticalPath]:
+    found = path.stretches
+    edges, firsts, stops, totals = found._edges, found._firsts, found._stops, found._totals
+    dependencies: set[str | None] = set()
+    pending = yield from part_of(gather(roots, _with_durations), 0, 0)
+    is_timed = bool(pending)
     work = 0
     while pending:
         span, start, cursor = pending.pop()
-        edges = path.stretches[span] = []
+        if span.number >= count:
+            continue
+        firsts[span.number], total = len(edges), 0.0
         if span.children:
-            any_child = True
-            blockers, undeclared = yield from _blockers(span.children, start, cursor)
-            any_undeclared |= undeclared
-            allowed: tuple[str, ...] | None = None
-            for child_end, child_start, child in reversed(blockers):
+            if len(span.children) <= STEP:
+                blockers = _blockers(start, cursor, dependencies, span.children)
+                blockers.sort(key=_END)
+            else:
+                job = gather(span.children, partial(_blockers, start, cursor, dependencies))
+                blockers = yield from part_of(in_order((yield from part_of(job, 0, 0)), _END), 0, 0)
+            end, allowed = cursor, None
+            while blockers:
+                child = blockers.pop()
+                child_start, child_end = child.start if child.start > start else start, _END(child)
+                child_end = end if child_end > end else child_end if child_end > child_start else child_start
                 if child_end <= cursor and (allowed is None or child.id in allowed):
                     if child_end < cursor:
-                        edges += (cursor, child_end)
+                        edges.extend((cursor, child_end))
+                        total += cursor - child_end
                     pending.append((child, child_start, child_end))
                     cursor, allowed = child_start, child.facts.depends_on
                 if not (work := work + 1) % STEP:
-                    yield work / 2 / len(trace.spans)
+                    yield work / 2 / count
         if start < cursor:
-            edges += (cursor, start)
+            edges.extend((cursor, start))
+            total += cursor - start
+        stops[span.number], totals[span.number] = len(edges), total
         if not (work := work + 1) % STEP:
-            yield work / 2 / len(trace.spans)
-    if path.stretches:
-        path.basis = "declared" if any_child and not any_undeclared else "inferred"
+            yield work / 2 / count
+    if is_timed:
+        path.basis = "declared" if dependencies and None not in dependencies else "inferred"
     return path
 
 
+def _with_durations(roots: Sequence[Span]) -> list[tuple[Span, float, float]]:
+    return [
+        (root, root.start, max(root.start, root.ended_at_ms))
+        for root in roots
+        if root.ended_at_ms is not None and root.start < UNTIMED
+    ]
+
+
 def _blockers(
-    children: Sequence[Span], start: float, end: float
-) -> Job[tuple[list[tuple[float, float, Span]], bool]]:
-    """The children that can block, clipped to their parent and in order of their ends."""
-    undeclared = False
-
-    def clipped(some: Sequence[Span]) -> Iterator[tuple[float, float, Span]]:
-        nonlocal undeclared
-        for child in some:
-            dependency, child_end = child.facts.dependency, _end(child)
-            undeclared |= dependency is None
-            if dependency == "optional" or (dependency == "alternative" and child.status == "cancelled"):
-                continue
-            if child_end is None or child_end < start or child.start > end:
-                continue
-            # Merely touching the parent's edge from outside is no overlap.
-            if child.start == child_end or (child_end > start and child.start < end):
-                yield min(child_end, end), max(child.start, start), child
-
-    blockers = yield from gather(children, clipped)
-    blockers.sort(key=itemgetter(0))
-    return blockers, undeclared
-
-
-def _end(span: Span) -> float | None:
-    return None if span.ended_at_ms is None or span.start >= UNTIMED else max(span.start, span.ended_at_ms)
+    start: float, end: float, dependencies: set[str | None], children: Sequence[Span]
+) -> list[Span]:
+    """The children that can block between two times. Notes in `dependencies` what each child declares."""
+    blockers = []
+    for child in children:
+        dependency, child_start, child_end = child.facts.dependency, child.start, child.ended_at_ms
+        dependencies.add(dependency)
+        if child_end is None or dependency == "optional":
+            continue
+        if dependency == "alternative" and child.status == "cancelled":
+            continue
+        # Merely touching the parent's edge from outside is no overlap.
+        if (
+            (child_end > start and child_start < end)
+            if child_end > child_start
+            else start <= child_start <= end
+        ):
+            blockers.append(child)
+    return blockers

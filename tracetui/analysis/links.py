@@ -3,14 +3,13 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
+from typing import TypeVar
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.jobs import Job, gather, in_steps
-from tracetui.model.span import UNTIMED, Span
+from tracetui.jobs import STEP, Job, gather, in_order, in_steps
+from tracetui.model.span import UNTIMED, Facts, Memo, Span
 from tracetui.model.trace import Trace
 
 # JavaScript starts spans on whole milliseconds, so a retry can seem to begin before the failure ends.
@@ -22,6 +21,8 @@ _START = attrgetter("start")
 
 Operation = tuple[str, str, str | None]
 _Scope = Span | str | None
+_Key = tuple[_Scope, Operation]
+K = TypeVar("K")
 
 
 class Links:
@@ -43,19 +44,21 @@ class Links:
 
 
 def operation(span: Span) -> Operation:
-    return span.facts.kind, span.label, _model_family(span.model)
+    return _OPERATIONS[span.name, span.facts]
 
 
 def find_links(trace: Trace) -> Job[Links]:
     """Linear in the trace's spans, plus sorting those that share a name with a failure."""
-    linker = _Linker(trace)
-    failures = trace.failures.copy()
     declaring = yield from gather(trace.spans, lambda some: [s for s in some if s.facts.declares_link])
-    if failures or declaring:
-        yield from linker.gather_peers(failures + declaring)
+    if not (trace.failures or declaring):
+        return Links()
+    failures = yield from in_order(trace.failures, _finish)
+    linker = _Linker(trace)
+    yield from linker.gather_peers(failures + declaring)
+    if declaring:
+        yield from linker.gather_for_declared(failures)
         yield from in_steps(declaring, linker.link_declared, _LINKING_STEP)
-        failures.sort(key=_finish)
-        yield from in_steps(failures, linker.infer, _LINKING_STEP)
+    yield from in_steps(failures, linker.infer, _LINKING_STEP)
     return linker.links
 
 
@@ -64,28 +67,64 @@ class _Linker:
         self.links = Links()
         self._trace = trace
         self._runs = Nearest(lambda span: span.facts.kind == "run" or span.parent is None)
-        self._peers: dict[tuple[_Scope, Operation], list[Span]] = defaultdict(list)
+        self._peers: dict[_Key, list[Span]] = defaultdict(list)
         self._model_calls: dict[_Scope, list[Span]] = defaultdict(list)
-        self._failed_siblings: dict[_Scope, list[Span]] = {}
-        self._numbered: dict[tuple[_Scope, Operation], dict[int, list[Span]]] = {}
-        self._unclaimed_from: dict[tuple[_Scope, Operation], int] = {}
+        self._failed_siblings: dict[_Scope, list[Span]] = defaultdict(list)
+        self._numbered: dict[tuple[_Key, int], list[Span]] = defaultdict(list)
+        self._skips: dict[Span, int] = {}
 
     def gather_peers(self, spans: list[Span]) -> Job[None]:
         """Sort out the spans that may be another attempt at one of `spans`, or a model to fall back on."""
-        names = {name for span in spans for name in (span.label, span.name)}
-        kind = "model" if any(span.kind == "model" for span in spans) else None
+        names: set[str] = set()
+        kinds: set[str] = set()
+        crowded: list[list[Span]] = []
 
-        def sort_out(some: Sequence[Span]) -> None:
-            for span in [s for s in some if (s.facts.tool or s.name) in names]:
-                self._peers[self._key(span)].append(span)
-            for span in [s for s in some if s.facts.kind == kind] if kind else ():
-                self._model_calls[self._parent(span)].append(span)
+        def note(some: Sequence[Span]) -> None:
+            for span in some:
+                names.update((span.label, span.name))
+                kinds.add(span.facts.kind)
 
-        yield from in_steps(self._trace.spans, sort_out)
-        for group in (*self._peers.values(), *self._model_calls.values()):
-            if len(group) > 1:
+        def file(some: Sequence[Span], groups: dict[K, list[Span]], key: Callable[[Span], K]) -> None:
+            for span in some:
+                group = groups[key(span)]
+                group.append(span)
+                if len(group) == 2:
+                    crowded.append(group)
+
+        yield from in_steps(spans, note)
+        everyone = self._trace.spans
+        named = yield from gather(
+            everyone, lambda some: [s for s in some if (s.facts.tool or s.name) in names]
+        )
+        if "tool" in kinds:
+            yield from self._runs.prepare(named)
+        yield from in_steps(named, lambda some: file(some, self._peers, self._key))
+        if "model" in kinds:
+            calls = yield from gather(everyone, lambda some: [s for s in some if s.facts.kind == "model"])
+            yield from in_steps(calls, lambda some: file(some, self._model_calls, self._parent))
+        work = 0
+        for group in crowded:
+            if len(group) > STEP:
+                group[:] = yield from in_order(group)
+            else:
                 group.sort()
-                if len(group) > _LINKING_STEP:
+            if (work := work + len(group)) > STEP:
+                work = 0
+                yield 1
+
+    def gather_for_declared(self, failures: list[Span]) -> Job[None]:
+        """Sort out what an attempt's number and the kind `fallback` can refer to."""
+
+        def file(some: Sequence[Span]) -> None:
+            for failed in some:
+                self._failed_siblings[self._parent(failed)].append(failed)
+
+        yield from in_steps(failures, file)
+        work = 0
+        for key, peers in self._peers.items():
+            for peer in peers:
+                self._numbered[key, peer.facts.attempt or 1].append(peer)
+                if not (work := work + 1) % STEP:
                     yield 1
 
     def link_declared(self, spans: Iterable[Span]) -> None:
@@ -118,11 +157,7 @@ class _Linker:
         attempt, key = span.facts.attempt or 1, self._key(span)
         if attempt == 1:
             return None
-        if key not in self._numbered:
-            self._numbered[key] = defaultdict(list)
-            for peer in self._peers[key]:
-                self._numbered[key][peer.facts.attempt or 1].append(peer)
-        earlier = self._numbered[key][attempt - 1]
+        earlier = self._numbered.get((key, attempt - 1), [])
         index = bisect_left(earlier, span)
         index += index < len(earlier) and earlier[index].start == span.start
         # Of several that ran side by side, one that failed and has no retry yet.
@@ -131,9 +166,6 @@ class _Linker:
         return max(same_parent, key=lambda peer: (peer.status == "error", peer), default=None)
 
     def _last_failure_before(self, fallback: Span) -> Span | None:
-        if not self._failed_siblings:
-            for failed in sorted(self._trace.failures, key=_finish):
-                self._failed_siblings.setdefault(self._parent(failed), []).append(failed)
         failures = self._failed_siblings.get(self._parent(fallback), [])
         slack = CLOCK_SLACK_MS if fallback.start < UNTIMED else 0
         index = bisect_left(failures, True, key=lambda failed: _finish(failed)[0] > fallback.start + slack)
@@ -141,36 +173,46 @@ class _Linker:
         return next((f for f in latest_first if f is not fallback and f.start <= fallback.start), None)
 
     def _model_fallback(self, failed: Span) -> Span | None:
-        model, parent = _model_family(failed.model), failed.parent
-        if not model or failed.kind not in ("model", "span"):
+        (kind, _, model), parent = operation(failed), failed.parent
+        if not model or kind not in ("model", "span"):
             return None
-        calls = self._model_calls.get(self._parent(failed), []) if failed.kind == "model" else []
+        calls = self._model_calls.get(self._parent(failed), []) if kind == "model" else []
         following = calls[index] if (index := _first_after(calls, failed)) < len(calls) else None
         if following and following.start < UNTIMED:
             is_free = following not in self.links.fallback_for and following not in self.links.retry_of
-            return following if is_free and _model_family(following.model) not in (model, None) else None
+            return following if is_free and operation(following)[2] not in (model, None) else None
         if parent and parent.kind == "model" and parent.status == "ok" and not parent.facts.fallback_for:
-            return parent if _model_family(parent.model) not in (model, None) else None
+            return parent if operation(parent)[2] not in (model, None) else None
         return None
 
     def _next_attempt(self, failed: Span) -> Span | None:
-        """Failures are taken in order of their ends, so no peer is passed over twice."""
-        links, key = self.links, self._key(failed)
-        if self._is_retried(failed):
+        """Failures are taken in order of their ends."""
+        links = self.links
+        if failed in links.followers and self._is_retried(failed):
             return None
-        peers = self._peers[key]
-        index = max(_first_after(peers, failed), self._unclaimed_from.get(key, 0))
-        while index < len(peers) and (peers[index] in links.retry_of or _is_inside(peers[index], failed)):
-            index += 1
+        peers = self._peers[self._key(failed)]
+        index = self._unclaimed(peers, _first_after(peers, failed))
+        while index < len(peers) and _is_inside(peers[index], failed):
+            index = self._unclaimed(peers, index + 1)
         if index == len(peers) or peers[index].start >= UNTIMED:
             return None
         retry = peers[index]
         # A later call is new work once a fallback has dealt with the failure, or if it says that it is.
-        dealt_with = any(f.status == "ok" and f.start <= retry.start for f in links.followers.get(failed, ()))
+        fallbacks = links.followers.get(failed)
+        dealt_with = fallbacks and any(f.status == "ok" and f.start <= retry.start for f in fallbacks)
         if dealt_with or retry.facts.attempt == 1 or retry.facts.retry_of or retry in links.fallback_for:
             return None
-        self._unclaimed_from[key] = index + 1
         return retry
+
+    def _unclaimed(self, peers: list[Span], index: int) -> int:
+        """The first peer from `index` that retries nothing. What is passed is skipped next time."""
+        passed = []
+        while index < len(peers) and peers[index] in self.links.retry_of:
+            passed.append(peers[index])
+            index = max(self._skips.get(peers[index], 0), index + 1)
+        for peer in passed:
+            self._skips[peer] = index
+        return index
 
     def _is_retried(self, span: Span) -> bool:
         return any(
@@ -180,17 +222,20 @@ class _Linker:
     def _parent(self, span: Span) -> _Scope:
         return span.parent or self._trace.parent_id(span)
 
-    def _key(self, span: Span) -> tuple[_Scope, Operation]:
+    def _key(self, span: Span) -> _Key:
         # An agent loop puts each attempt of a tool under a new step.
         run = self._runs.above(span) if span.facts.kind == "tool" else None
         if run is None:
-            return self._parent(span), operation(span)
-        return run if run.facts.kind == "run" else self._trace.parent_id(run) or run, operation(span)
+            scope = self._parent(span)
+        else:
+            scope = run if run.facts.kind == "run" else self._trace.parent_id(run) or run
+        return scope, _OPERATIONS[span.name, span.facts]
 
 
 def _finish(span: Span) -> tuple[float, Span]:
     """A point ends where it begins."""
-    return max(span.start, span.start if span.ended_at_ms is None else span.ended_at_ms), span
+    end = span.ended_at_ms
+    return span.start if end is None or end < span.start else end, span
 
 
 def _first_after(spans: list[Span], failed: Span) -> int:
@@ -203,16 +248,20 @@ def _first_after(spans: list[Span], failed: Span) -> int:
 
 def _is_inside(span: Span, other: Span) -> bool:
     """Only what began in the last millisecond of `other` is in doubt, and that is never far down."""
+    if not other.children or span.start > _finish(other)[0]:
+        return False
+    above = span.parent
+    for _ in range(32):
+        if above is other or above is None or above.start < other.start:
+            break
+        above = above.parent
+    return above is other
 
-    def ancestors() -> Iterable[Span]:
-        above = span.parent
-        while above and above.start >= other.start:
-            yield above
-            above = above.parent
 
-    return span.start <= _finish(other)[0] and any(above is other for above in islice(ancestors(), 32))
+def _operation(named: tuple[str, Facts]) -> Operation:
+    name, facts = named
+    model = facts.requested_model or facts.other_model
+    return facts.kind, facts.label(name), model and _RELEASE_DATE.sub("", model)
 
 
-@lru_cache(maxsize=1024)
-def _model_family(model: str | None) -> str | None:
-    return model and _RELEASE_DATE.sub("", model)
+_OPERATIONS = Memo(_operation)

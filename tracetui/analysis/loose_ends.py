@@ -22,14 +22,7 @@ class Findings(NamedTuple):
 def find_diagnostics(loader: Loader, traces: Sequence[Trace], *, settled: bool = True) -> Job[Findings]:
     """The diagnostics of `traces`, and those that belong to no trace."""
     forest = loader.forest
-    found = Findings(Diagnostics(), Diagnostics())
-    if len(traces) == len(forest.traces):
-        found = found._replace(faults=forest.diagnostics.copy())
-    else:
-        ids = {trace.id for trace in traces}
-        for diagnostic in forest.diagnostics.kept:
-            if diagnostic.trace_id in ids or diagnostic.trace_id not in forest.by_id:
-                found.faults.add(diagnostic)
+    found = Findings(forest.diagnostics_of(traces), Diagnostics())
     for torn in loader.torn_lines():
         if settled:
             found.faults.add(torn)
@@ -68,6 +61,7 @@ def add_loose_ends(into: Diagnostics, forest: Forest, trace: Trace, settled: boo
 
     if trace.open_count:
         spans = yield from gather(trace.spans, lambda some: [span for span in some if span.status == "open"])
+        yield from reasons.prepare(spans[:KEPT_PER_CODE])
         _add_all(into, "span_left_open", trace, spans, len(spans), still_open)
     groups = [group for parent_id, group in trace.unattached.items() if parent_id not in trace.by_id]
     orphans = (span for group in groups for span in group)

@@ -3,11 +3,10 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import islice
 
 from tracetui.jobs import STEP, Job
 from tracetui.model.span import Span
-from tracetui.model.trace import Trace, walk
+from tracetui.model.trace import Trace
 
 
 class Outline:
@@ -57,21 +56,30 @@ def make_outline(trace: Trace) -> Job[Outline]:
     outline = Outline(count)
     spans, depths, positions, ends = outline.spans, outline.depths, outline._positions, outline._ends
     parents: list[int] = []
-    rows = walk(trace.tops())
-    while some := list(islice(rows, STEP)):
-        for span, depth in some:
-            number, position = span.number, len(spans)
+    stack = [trace.tops()]
+    position, pause_at = 0, STEP
+    while stack:
+        depth = len(parents)
+        for span in stack[-1]:
+            number = span.number
             if number >= count or positions[number] >= 0:
                 continue
-            while len(parents) > depth:
-                ends[parents.pop()] = position
-            if span.children:
-                parents.append(number)
             positions[number] = position
+            position += 1
             spans.append(span)
             depths.append(depth)
-        if len(some) == STEP:
-            yield len(spans) / count
-    for number in parents:
-        ends[number] = len(spans)
+            if span.children:
+                parents.append(number)
+                stack.append(iter(span.children))
+                break
+            if position >= pause_at:
+                break
+        else:
+            stack.pop()
+            if parents:
+                ends[parents.pop()] = position
+            pause_at -= 1
+        if position >= pause_at:
+            pause_at = position + STEP
+            yield position / count
     return outline

@@ -10,16 +10,17 @@ from tracetui.model.span import FACTS_OF_KIND, STATUS_OF, Span
 
 SYNTAX = 'words  "a phrase"  kind:tool  status:error  dur>500ms  tokens>1000  key=value'
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*")+')
-_COMPARISON = re.compile(r"(dur|tokens)(>=|<=|>|<)(.*)", re.DOTALL)
+_COMPARISON = re.compile(r"(dur|tokens)(>=|<=|>|<|=(?=[\d.]+[^\W\d]))(.*)", re.DOTALL)
+_SPACED_SIGN = re.compile(r'"[^"]*"|(?<!\S)(dur|tokens)\s*([<>]=?)\s*', re.IGNORECASE)
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?|\.\d+)(\w*)")
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _UNITS: dict[str, dict[str, float]] = {
-    "dur": {"us": 0.001, "µs": 0.001, "ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000},
+    "dur": {"us": 0.001, "μs": 0.001, "ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000},
     "tokens": {"": 1, "k": 1000},
 }
 _EXAMPLES = {
-    "dur": "dur needs a number and a unit, as in dur>500ms",
-    "tokens": "tokens needs a number, as in tokens>2k",
+    "dur": "dur needs < or >, a number and a unit, as in dur>500ms",
+    "tokens": "tokens needs < or > and a number, as in tokens>2k",
 }
 
 
@@ -40,8 +41,8 @@ def parse(text: str) -> Query:
     if text.count('"') % 2:
         raise QueryError("A quote is still open.")
     query = Query(text, [], [], [])
-    for written in _TERM.findall(text):
-        term = written.replace('"', "").lower()
+    for written in _TERM.findall(_SPACED_SIGN.sub(_closed_up, text)):
+        term = written.replace('"', "").casefold()
         field, colon, value = term.partition(":")
         if written.startswith('"'):
             query.words.append(term)
@@ -49,7 +50,7 @@ def parse(text: str) -> Query:
             query.tests.append(_compare(*comparison.groups()))
         elif colon and field in ("kind", "status", "name", "model"):
             query.tests.append(_field_is(field, value))
-        elif "=" in term[1:]:
+        elif "=" in term[1:] and "://" not in term.partition("=")[0]:
             key, _, value = term.partition("=")
             if written.endswith("=") and not value:
                 raise QueryError("Give a value after =, as in model=gpt-4o.")
@@ -59,6 +60,11 @@ def parse(text: str) -> Query:
     if not (query.tests or query.pairs or any(query.words)):
         raise QueryError(f"Search for {SYNTAX}")
     return query
+
+
+def _closed_up(found: re.Match[str]) -> str:
+    """`dur > 1s` is one term, unless it is quoted."""
+    return found[1] + found[2] if found[1] else found[0]
 
 
 def _field_is(field: str, value: str) -> Callable[[Span], bool]:
@@ -71,15 +77,15 @@ def _field_is(field: str, value: str) -> Callable[[Span], bool]:
         raise QueryError(f"Give a {field}, as in {field}:{example}.")
     if field == "kind":
         kind = FACTS_OF_KIND[value].kind
-        return lambda span: span.facts.kind.lower() == kind
+        return lambda span: span.facts.kind.casefold() == kind
     if field == "model":
-        return lambda span: value in (span.model or "").lower()
-    return lambda span: value in span.name.lower() or value in span.label.lower()
+        return lambda span: value in (span.model or "").casefold()
+    return lambda span: value in span.name.casefold() or value in span.label.casefold()
 
 
 def _compare(measure: str, sign: str, written: str) -> Callable[[Span], bool]:
     amount = _AMOUNT.fullmatch(written)
-    if not amount or amount[2] not in _UNITS[measure]:
+    if sign == "=" or not amount or amount[2] not in _UNITS[measure]:
         raise QueryError(_EXAMPLES[measure] + ".")
     limit, holds = float(amount[1]) * _UNITS[measure][amount[2]], _COMPARE[sign]
     if measure == "dur":

@@ -1,6 +1,9 @@
 """Why a span is open or cancelled, from the first evidence that exists."""
 
+from collections.abc import Iterable
+
 from tracetui.analysis.ancestry import Nearest
+from tracetui.jobs import Job
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -14,6 +17,10 @@ class Reasons:
     def __init__(self, forest: Forest, trace: Trace) -> None:
         self._termination = forest.terminations.get(trace.id)
         self._ended = Nearest(lambda span: span.status != "open")
+
+    def prepare(self, spans: Iterable[Span]) -> Job[None]:
+        """Climb in steps, so that `of` answers for `spans` at once."""
+        return self._ended.prepare(spans)
 
     def of(self, span: Span) -> str | None:
         if span.status not in ("open", "cancelled"):

@@ -1,16 +1,19 @@
 """What the links add up to: attempt numbers, and which failures were made good."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tracetui.analysis.links import Links, find_links
 from tracetui.formats.conventions import ARGUMENT_KEYS
 from tracetui.formats.values import unfolded
-from tracetui.jobs import Job, in_steps
+from tracetui.jobs import STEP, Job, drain, finish, in_steps
 from tracetui.model.content import content_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+
+# Comparing arguments reads the file.
+_COMPARING_STEP = 20
 
 
 class Recovery:
@@ -26,8 +29,8 @@ class Recovery:
 
     def attempt(self, span: Span) -> tuple[int, int]:
         """Which attempt the span is, and how many there were."""
-        if span not in self._attempts:
-            self._number_chain(span)
+        if span not in self._attempts and self.is_linked(span):
+            finish(self.number_chain(span))
         number, (last,) = self._attempts.get(span) or (span.facts.attempt or 1, [span.facts.attempt or 1])
         return number, last
 
@@ -35,24 +38,30 @@ class Recovery:
         links = self.links
         return span in links.followers or span in links.retry_of or span in links.fallback_for
 
-    def _number_chain(self, span: Span) -> None:
-        """Number every attempt in the span's chain at once. A declared chain may be a ring."""
+    def number_chain(self, span: Span) -> Job[None]:
+        """Number every attempt in the span's chain. A declared chain may be a ring."""
         links = self.links
-        if span not in links.retry_of and span not in links.followers:
+        if span in self._attempts:
             return
         climbed = {span}
         while (earlier := links.retry_of.get(span)) and earlier not in climbed:
             climbed.add(span := earlier)
+            if not len(climbed) % STEP:
+                yield 1
         last = [1]
         pending = [(span, 1)]
-        while pending:
-            span, counted = pending.pop()
+
+        def count(attempt: tuple[Span, int]) -> None:
+            span, counted = attempt
             if span not in self._attempts:
                 number = span.facts.attempt or counted
                 last[0] = max(last[0], number)
                 self._attempts[span] = (number, last)
-                retries = (f for f in links.followers.get(span, ()) if links.retry_of.get(f) is span)
-                pending += ((retry, number + 1) for retry in retries)
+                for follower in links.followers.get(span, ()):
+                    if links.retry_of.get(follower) is span:
+                        pending.append((follower, number + 1))
+
+        yield from drain(pending, count)
 
 
 def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
@@ -60,8 +69,10 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
     recovery = Recovery(links)
     if not links.followers:
         return recovery
-    followed: dict[Span, list[Span]] = {}
+    # Each holds a span and the success that followed it, at once or after further attempts.
+    pending: list[tuple[Span, Span]] = []
     replaced: dict[Span, Span] = {}
+    insides: list[tuple[Iterator[Span], Span]] = []
 
     def compare(earlier_spans: Iterable[Span]) -> None:
         for earlier in earlier_spans:
@@ -69,31 +80,37 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
                 is_inferred_retry = span in links.inferred and links.retry_of.get(span) is earlier
                 if is_inferred_retry and _arguments_differ(forest, trace, span, earlier):
                     recovery.called_again.add(span)
-                else:
-                    followed.setdefault(span, []).append(earlier)
+                elif span.status == "ok":
+                    pending.append((earlier, span))
 
-    def credit(followers: Iterable[Span]) -> None:
-        for saviour in followers:
-            pending = followed[saviour].copy() if saviour.status == "ok" else []
-            while pending:
-                span = pending.pop()
-                if span.status != "ok" and span not in replaced:
-                    replaced[span] = saviour
-                    pending += followed.get(span, ())
-
-    yield from in_steps(list(links.followers), compare, 50)
-    yield from in_steps(list(followed), credit)
-    # What failed inside an attempt is made good with it.
-    covered: set[Span] = set()
-    pending = list(replaced.items())
-    while pending:
-        span, saviour = pending.pop()
+    def make_good(span: Span, saviour: Span) -> None:
         if span.status == "error":
             recovery.saved_by[span] = saviour
-        pending += ((child, saviour) for child in span.children if child not in replaced)
-        covered.add(span)
-        if not len(covered) % 1000:
-            yield 1
+        if span.children:
+            insides.append((iter(span.children), saviour))
+
+    def credit(pair: tuple[Span, Span]) -> None:
+        span, saviour = pair
+        if span.status != "ok" and span not in replaced:
+            replaced[span] = saviour
+            make_good(span, saviour)
+            if span in links.retry_of and span not in recovery.called_again:
+                pending.append((links.retry_of[span], saviour))
+            if span in links.fallback_for:
+                pending.append((links.fallback_for[span], saviour))
+
+    def cover(inside: tuple[Iterator[Span], Span]) -> None:
+        """What failed inside an attempt is made good with it."""
+        children, saviour = inside
+        if child := next(children, None):
+            insides.append(inside)
+            if child not in replaced:
+                make_good(child, saviour)
+
+    yield from in_steps(list(links.followers), compare, _COMPARING_STEP)
+    pending.reverse()  # Of several successes, the first gets the credit.
+    yield from drain(pending, credit)
+    yield from drain(insides, cover)
     return recovery
 
 

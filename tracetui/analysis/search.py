@@ -1,110 +1,203 @@
 """Finds the spans that match a query. The bytes on disk rule records out; decoded values confirm."""
 
-import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 from tracetui.analysis.query import Query
+from tracetui.analysis.sieve import Sieve
 from tracetui.formats.block import Block
-from tracetui.jobs import Job, gather
+from tracetui.formats.values import fields, number, objects
+from tracetui.jobs import STEP, Job
 from tracetui.model.content import content_of, places_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+from tracetui.sources.decoding import decode
 
-# Small, because each span may have a long prompt to read.
-_STEP = 64
-_NEVER_ESCAPED = re.compile(r"[a-z0-9_ .,:-]+")
-_ESCAPED_ASCII = re.compile(rb"\\u00[2-7]")
-_SEARCHED_FIELDS = ("metadata", "errorMessage", "name", "events")
+# What a term makes of one line. A line that may give a key another value can override an earlier one.
+_NO, _YES, _MAY_OVERRIDE = range(3)
+_CONFIRMED_PER_STEP = 20
 
 
 class Search:
     def __init__(self, forest: Forest, query: Query) -> None:
         self.query = query
-        self._forest = forest
-        self._words = [(word, _Sieve(word)) for word in query.words]
-        self._pairs = [(key, value, _Sieve(key.rpartition(".")[2], value)) for key, value in query.pairs]
+        self._terms: list[_Term] = [_Pair(forest, *pair) for pair in query.pairs]
+        self._terms += [_Word(forest, word) for word in query.words]
 
     def among(self, trace: Trace, spans: Sequence[Span]) -> Job[list[Span]]:
-        def matching(some: Sequence[Span]) -> Sequence[Span]:
+        found: list[Span] = []
+        total = len(spans)
+        for start in range(0, total, STEP):
+            if start:
+                yield start / total
+            some = spans[start : min(start + STEP, total)]
             for test in self.query.tests:
                 some = list(filter(test, some))
-            for key, value, sieve in self._pairs:
-                some = [span for span in some if self._has_pair(trace, span, key, value, sieve)]
-            for word, sieve in self._words:
-                some = [span for span in some if self._has_word(trace, span, word, sieve)]
-            return some
-
-        return gather(spans, matching, _STEP)
-
-    def _has_word(self, trace: Trace, span: Span, word: str, sieve: "_Sieve") -> bool:
-        if word in f"{span.name}\n{span.id}\n{span.facts.error_category or ''}".lower():
-            return True
-        for block, at in sieve.passing(self._forest, trace, span):
-            record = block.record(at)
-            if _holds([record[field] for field in _SEARCHED_FIELDS if field in record], word):
-                return True
-        return False
-
-    def _has_pair(self, trace: Trace, span: Span, key: str, value: str, sieve: "_Sieve") -> bool:
-        if key == "model" and value == (span.model or "").lower():
-            return True
-        if not sieve.passing(self._forest, trace, span):
-            return False
-        found = _values_at(content_of(self._forest, trace, span).metadata, key)
-        return any(_spelled(candidate) == value for candidate in found)
-
-
-class _Sieve:
-    """Knows which lines of a block may hold some texts, having read the block once."""
-
-    def __init__(self, *texts: str) -> None:
-        self._needles = [max(_NEVER_ESCAPED.findall(text), key=len, default="").encode() for text in texts]
-        self._lines: dict[Block, bytes] = {}
-
-    def passing(self, forest: Forest, trace: Trace, span: Span) -> list[tuple[Block, int]]:
-        found = []
-        for block, at in places_of(forest, trace, span):
-            flags = self._lines.get(block)
-            if flags is None:
-                flags = self._lines[block] = self._sift(block)
-            if at < len(flags) and flags[at]:
-                found.append((block, at))
+            for term in self._terms:
+                some = yield from term.among(trace, some, start / total)
+            found += some
         return found
 
-    def _sift(self, block: Block) -> bytes:
-        if not self._may_hold(block.data()):
-            return b""
-        return bytes(map(self._may_hold, block.lines()))
 
-    def _may_hold(self, data: bytes) -> bool:
-        lowered = data.lower()
-        for needle in self._needles:
-            if needle not in lowered:
-                return b"\\" in data and _ESCAPED_ASCII.search(data) is not None
+class _Term(ABC):
+    """Judges all the lines of a block at once, the first time that a span needs one of them."""
+
+    _sieve: Sieve
+
+    def __init__(self, forest: Forest) -> None:
+        self._forest = forest
+        self._verdicts: dict[Block | None, bytes] = {None: bytes([_NO])}
+
+    def among(self, trace: Trace, spans: Sequence[Span], progress: float) -> Job[list[Span]]:
+        verdicts, with_moments = self._verdicts, self._forest.moments.get(trace.id, ())
+        found = self._evident(spans)
+        rest = [span for span in spans if span not in found] if found else spans
+        # A span may end while this job is suspended, so it looks again after the last pause.
+        while unread := self._blocks_of(trace, rest).difference(verdicts):
+            for block in filter(None, unread):
+                verdicts[block] = self._judge_block(block)
+                yield progress
+        unsure = []
+        for span in rest:
+            first, last = verdicts[span.block][span.at], verdicts[span.end_block][span.end_at]
+            if span.id in with_moments:
+                if any(verdicts[block][at] == _YES for block, at in places_of(self._forest, trace, span)):
+                    unsure.append(span)
+            elif (last or first) == _YES:
+                found.add(span)
+            elif first == _YES:
+                unsure.append(span)
+        for count, span in enumerate(unsure, 1):
+            if self._confirms(trace, span):
+                found.add(span)
+            if not count % _CONFIRMED_PER_STEP:
+                yield progress
+        return list(filter(found.__contains__, spans)) if found else []
+
+    def _blocks_of(self, trace: Trace, spans: Sequence[Span]) -> set[Block | None]:
+        blocks = {*map(attrgetter("block"), spans), *map(attrgetter("end_block"), spans)}
+        if moments := self._forest.moments.get(trace.id):
+            blocks.update(place.block for span in spans for place in moments.get(span.id, ()))
+        return blocks
+
+    def _judge_block(self, block: Block) -> bytes:
+        lines = block.lines() if self._sieve.passes(block.data()) else ()
+        # A file that has changed may hold fewer lines than it did.
+        return bytes(map(self._judge, lines)).ljust(len(block.line_numbers), bytes([_NO]))
+
+    @abstractmethod
+    def _evident(self, spans: Sequence[Span]) -> set[Span]:
+        """Those that match by what is in memory."""
+
+    @abstractmethod
+    def _judge(self, line: bytes) -> int: ...
+
+    def _confirms(self, trace: Trace, span: Span) -> bool:
+        """Whether a span matches, given that one of its lines does."""
         return True
 
 
-def _holds(pending: list[Any], word: str) -> bool:
-    for value in pending:
-        if type(value) is dict:
-            pending += value.values()
-        elif type(value) is list:
-            pending += value
-        elif word in _spelled(value):
-            return True
-    return False
+class _Word(_Term):
+    def __init__(self, forest: Forest, word: str) -> None:
+        super().__init__(forest)
+        self._word, self._sieve = word, Sieve(word)
+
+    def _evident(self, spans: Sequence[Span]) -> set[Span]:
+        word = self._word
+        return {
+            span
+            for span in spans
+            if word in span.name.casefold()
+            or word in span.id.casefold()
+            or (span.facts.error_category and word in span.facts.error_category.casefold())
+        }
+
+    def _judge(self, line: bytes) -> int:
+        if not self._sieve.passes(line):
+            return _NO
+        record, word = _searched(line), self._word
+        pending = [record.metadata] if record.metadata else []
+        if record.error_message or record.name:
+            pending += record.error_message or "", record.name or ""
+        if record.events:
+            pending += (
+                note.get(key) or "" for note in objects(record.events) for key in ("name", "metadata")
+            )
+        for value in pending:
+            if type(value) is dict:
+                pending += value.values()
+            elif type(value) is list:
+                pending += value
+            elif word in ("null" if value is None else str(value).casefold()):
+                return _YES
+        return _NO
+
+
+class _Pair(_Term):
+    def __init__(self, forest: Forest, key: str, value: str) -> None:
+        super().__init__(forest)
+        self._key, self._value, self._number = key, value, number(value)
+        # A nested value is overridden along with its outermost key.
+        self._sieve = Sieve(key.partition(".")[0], in_keys=True)
+        is_fraction = self._number is not None and "." in value
+        self._value_sieve = Sieve("" if is_fraction else value)
+
+    def _evident(self, spans: Sequence[Span]) -> set[Span]:
+        named = spans if self._key == "model" else ()
+        return {span for span in named if (model := span.model) and model.casefold() == self._value}
+
+    def _judge(self, line: bytes) -> int:
+        if not self._sieve.passes(line):
+            return _NO
+        is_match = self._value_sieve.passes(line) and self._is_in(fields(_searched(line).metadata))
+        return _YES if is_match else _MAY_OVERRIDE
+
+    def _confirms(self, trace: Trace, span: Span) -> bool:
+        return self._is_in(content_of(self._forest, trace, span).metadata)
+
+    def _is_in(self, metadata: dict[str, Any]) -> bool:
+        for value in _values_at(metadata, self._key):
+            spelled = "null" if value is None else str(value).casefold()
+            if spelled == self._value:
+                return True
+            # 0.00001 is 1e-05 and 7.0 is 7, but the id 007 is not 7.
+            if self._number is not None and "." in spelled + self._value and number(spelled) == self._number:
+                return True
+        return False
+
+
+class _Searched(msgspec.Struct, rename="camel", gc=False):
+    """The parts of a record that are searched."""
+
+    name: Any = None
+    error_message: Any = None
+    metadata: Any = None
+    events: Any = None
+
+
+# A fraction stays as it was written, which is how a person will type it.
+_decode_searched = msgspec.json.Decoder(_Searched, float_hook=str).decode
+
+
+def _searched(line: bytes) -> _Searched:
+    try:
+        return _decode_searched(line)
+    except (ValueError, RecursionError):
+        try:
+            return msgspec.convert(decode(line), _Searched)
+        except (ValueError, RecursionError):
+            return _Searched()
 
 
 def _values_at(metadata: dict[str, Any], path: str) -> Iterator[Any]:
     """The values under a key, which may be dotted itself or lead into nested objects and lists."""
     for key, value in metadata.items():
-        if key.lower() == path:
-            yield from value if isinstance(value, list) else (value,)
-        elif isinstance(value, dict) and path.startswith(key.lower() + "."):
-            yield from _values_at(value, path[len(key) + 1 :])
-
-
-def _spelled(value: Any) -> str:
-    return "null" if value is None else str(value).lower()
+        if (folded := key.casefold()) == path:
+            yield from value if type(value) is list else (value,)
+        elif type(value) is dict and path.startswith(folded + "."):
+            yield from _values_at(value, path[len(folded) + 1 :])

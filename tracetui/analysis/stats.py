@@ -1,6 +1,7 @@
 """Counts, times and usage by operation."""
 
 import math
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import partial
@@ -11,12 +12,12 @@ from tracetui.analysis.links import Links, Operation, find_links, operation
 from tracetui.analysis.search import Search
 from tracetui.analysis.timing import self_times
 from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import Job, for_each, in_steps, part_of
-from tracetui.model.span import Facts, Span
+from tracetui.jobs import Job, for_each, in_order, in_steps, part_of
+from tracetui.model.span import UNTIMED, Facts, Span
 from tracetui.model.trace import Trace
 
 # Durations are sorted in runs of this length, each of which takes about a millisecond.
-_RUN = 8000
+_RUN = 4000
 
 
 class OperationStats(Struct, rename="camel"):
@@ -47,7 +48,8 @@ class Tally:
         self.slowest = self.costliest = (trace, span)
         """The span with the most self time, and the one with the most tokens."""
         self._most_self_ms = self._most_tokens = -1.0
-        self._runs: list[list[float]] = [[]]
+        self._durations: list[float] = []
+        self._runs: list[Sequence[float]] = []
 
     def add(self, trace: Trace, span: Span, self_ms: float, links: Links, usage: Usage) -> None:
         stats = self.stats
@@ -57,11 +59,10 @@ class Tally:
             stats.open += span.status == "open"
         if span in links.retry_of or span.facts.declares_link:
             stats.retries += span in links.retry_of or (span.facts.attempt or 1) > 1
-        if span.ended_at_ms is not None and span.started_at_ms is not None:
-            if len(self._runs[-1]) == _RUN:
-                self._runs[-1].sort()
-                self._runs.append([])
-            self._runs[-1].append(span.ended_at_ms - span.start)
+        if span.ended_at_ms is not None and span.start < UNTIMED:
+            self._durations.append(span.ended_at_ms - span.start)
+            if len(self._durations) == _RUN:
+                self._end_run()
         if self_ms >= 0:
             stats.self_ms = (stats.self_ms or 0) + self_ms
             if self_ms > self._most_self_ms:
@@ -71,12 +72,16 @@ class Tally:
 
     def close(self) -> None:
         stats = self.stats
-        self._runs[-1].sort()
+        self._end_run()
         if self._runs[0]:
             stats.p50_ms, stats.p95_ms = (max(round(percentile(self._runs, p), 3), 0) for p in (50, 95))
         stats.self_ms = stats.self_ms and round(stats.self_ms, 3)
         stats.cost_usd = stats.cost_usd and round(stats.cost_usd, 9)
         self._runs.clear()
+
+    def _end_run(self) -> None:
+        self._runs.append(array("d", sorted(self._durations)))
+        self._durations.clear()
 
     def _add_usage(self, trace: Trace, span: Span, tokens_in: int, tokens_out: int, cost: float) -> None:
         stats = self.stats
@@ -113,13 +118,10 @@ def find_stats(traces: Sequence[Trace], where: Search | None = None) -> Job[list
 
     yield from for_each(traces, measure)
     found = list(tallies.values())
-    yield from part_of(in_steps(found, _close, 50), 1, 1)
-    return sorted(found, key=lambda tally: -(tally.stats.self_ms or 0))
-
-
-def _close(tallies: Sequence[Tally]) -> None:
-    for tally in tallies:
+    for tally in found:
         tally.close()
+        yield 1
+    return (yield from part_of(in_order(found, lambda tally: -(tally.stats.self_ms or 0)), 1, 1))
 
 
 def percentile(runs: Sequence[Sequence[float]], share: float) -> float:
@@ -129,4 +131,11 @@ def percentile(runs: Sequence[Sequence[float]], share: float) -> float:
     def count_up_to(value: float) -> int:
         return sum(bisect_right(run, value) for run in runs)
 
-    return min(run[index] for run in runs if (index := bisect_left(run, rank, key=count_up_to)) < len(run))
+    below, found = -math.inf, math.inf
+    for run in runs:
+        # Each run narrows what the others have to look through.
+        low, high = bisect_right(run, below), bisect_left(run, found)
+        index = bisect_left(run, rank, low, high, key=count_up_to)
+        below = run[index - 1] if index > low else below
+        found = run[index] if index < high else found
+    return found

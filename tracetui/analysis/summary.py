@@ -7,10 +7,10 @@ from msgspec import Struct
 from tracetui.analysis.recovery import Recovery, find_recovery
 from tracetui.analysis.timing import wall_ms
 from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import Job
+from tracetui.jobs import Job, gather, part_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Status
-from tracetui.model.trace import Trace
+from tracetui.model.trace import Trace, status_of_roots
 
 Outcome = Literal["clean", "recovered", "failed", "incomplete"]
 
@@ -40,12 +40,15 @@ class Summary(Struct, rename="camel", gc=False):
 
 def summarise(forest: Forest, trace: Trace) -> Job[Summary]:
     # Links matter to a summary only where there is a failure to recover from.
-    recovery = (yield from find_recovery(forest, trace)) if trace.failures else None
-    return summary_of(trace, recovery, (yield from count_usage(trace)))
+    recovery = (yield from part_of(find_recovery(forest, trace), 0, 0.7)) if trace.failures else None
+    usage = yield from part_of(count_usage(trace), 0.7, 0.9)
+    return (yield from part_of(summary_of(trace, recovery, usage), 0.9, 1))
 
 
-def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Summary:
-    status, failed, recovered = trace.status, len(trace.failures), len(recovery.saved_by) if recovery else 0
+def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Job[Summary]:
+    wall = yield from wall_ms(trace.roots)
+    status = status_of_roots(set((yield from gather(trace.roots, lambda some: {s.status for s in some}))))
+    failed, recovered = len(trace.failures), len(recovery.saved_by) if recovery else 0
     outcome: Outcome
     if trace.open_count or trace.unattached_count or not trace.roots:
         outcome = "incomplete"
@@ -59,7 +62,7 @@ def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Summary
         status,
         outcome,
         trace.first.started_at_ms,
-        wall_ms(trace),
+        wall,
         len(trace.spans),
         failed,
         recovered,

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Sequence
+from itertools import islice
 
 from tracetui.jobs import STEP, Job, gather
 from tracetui.model.span import UNTIMED, Span
@@ -14,35 +15,47 @@ _ABSURD_FACTOR = 1000
 _SAMPLED_SPANS = 1000
 
 
-def wall_ms(trace: Trace) -> float | None:
+def wall_ms(roots: Sequence[Span]) -> Job[float | None]:
     """From the first root's start to the last root's end. Never a sum."""
-    ends = [max(root.start, root.ended_at_ms) for root in trace.roots if root.ended_at_ms is not None]
-    if not ends or len(ends) < len(trace.roots) or max(ends) >= UNTIMED:
+    if not roots:
         return None
-    return round(max(ends) - trace.roots[0].start, 3)
+    start = roots[0].start
+    end = max((yield from gather(roots, lambda some: [max(map(_end, some), default=start)])))
+    return round(end - start, 3) if end < UNTIMED else None
+
+
+def _end(span: Span) -> float:
+    return UNTIMED if span.ended_at_ms is None else max(span.start, span.ended_at_ms)
 
 
 def self_times(trace: Trace) -> Job[Sequence[float]]:
     """By span number: the duration less the union of the children's intervals. NaN where unknown."""
     times = array("d")
     count, work = len(trace.spans), 0
-    for number in range(count):
-        span = trace.spans[number]
-        end = span.ended_at_ms
-        own = math.nan if end is None or span.start >= UNTIMED else 0.0
-        covered_to = span.start
-        for child in span.children:
-            if child.ended_at_ms is None or child.start >= UNTIMED or end is None:
-                own = math.nan
-                break
-            if child.start > covered_to and covered_to < end:
-                own += min(child.start, end) - covered_to
-            covered_to = max(covered_to, child.start, child.ended_at_ms)
-            if not (work := work + 1) % STEP:
-                yield number / count
-        times.append(own + (end - covered_to) if end is not None and end > covered_to else own)
+    for span in islice(trace.spans, count):
+        covered_to, end = span.start, span.ended_at_ms
+        if end is None or covered_to >= UNTIMED:
+            own = math.nan
+        else:
+            own = 0.0
+            for child in span.children:
+                child_start, child_end = child.start, child.ended_at_ms
+                if child_end is None or child_start >= UNTIMED:
+                    own = math.nan
+                    break
+                if child_start > covered_to:
+                    if covered_to < end:
+                        own += (child_start if child_start < end else end) - covered_to
+                    covered_to = child_start
+                if child_end > covered_to:
+                    covered_to = child_end
+                if not (work := work + 1) % STEP:
+                    yield len(times) / count
+            if end > covered_to:
+                own += end - covered_to
+        times.append(own)
         if not (work := work + 1) % STEP:
-            yield number / count
+            yield len(times) / count
     return times
 
 
@@ -77,9 +90,8 @@ def plausible_limits(trace: Trace) -> Job[tuple[float | None, float | None]]:
         return [min(believable), max(believable)] if believable else []
 
     found = [times[low], *(yield from gather(trace.spans, extremes))]
-    return min(found) if trace.earliest_ms < floor else None, max(
-        found
-    ) if trace.latest_ms > ceiling else None
+    earliest = min(found) if trace.earliest_ms < floor else None
+    return earliest, max(found) if trace.latest_ms > ceiling else None
 
 
 def _times(spans: Sequence[Span]) -> list[float]:

@@ -1,10 +1,12 @@
 """Tokens and cost, counted once although producers repeat them on parents."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from operator import add
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.jobs import Job, gather, in_steps
+from tracetui.jobs import Job, drain, gather, in_steps
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -42,34 +44,29 @@ class Usage:
             self.cost_usd = round(sum(costs, self.cost_usd or 0.0), 12)
 
     def _find_repeats(self, users: list[Span]) -> Job[None]:
+        """From the leaves up. A span's holder is its nearest ancestor with usage."""
         holders = Nearest(lambda span: bool(_with_usage((span,))))
-        beneath: dict[Span | None, list[Span]] = {None: []}
+        yield from holders.prepare(users)
+        unheard: Counter[Span | None] = Counter()
+        yield from in_steps(users, lambda some: unheard.update(map(holders.above, some)))
+        ready = yield from gather(users, lambda some: [span for span in some if span not in unheard])
+        # Per holder, for all that is counted beneath it and then for the model calls among that.
+        sums: dict[Span, Sequence[float]] = {}
 
-        def group(some: Sequence[Span]) -> None:
-            for span in some:
-                beneath.setdefault(holders.above(span), []).append(span)
+        def pass_up(span: Span) -> None:
+            own = self.counted(span)
+            amounts: Sequence[float] = own + (own if span.facts.kind == "model" else (0, 0, 0))
+            if span in sums:
+                amounts = tuple(map(add, amounts, sums.pop(span)))
+            if holder := holders.above(span):
+                sums[holder] = tuple(map(add, amounts, sums[holder])) if holder in sums else amounts
+                unheard[holder] -= 1
+                if not unheard[holder]:
+                    del unheard[holder]
+                    self._judge(holder, *sums[holder])
+                    ready.append(holder)
 
-        yield from in_steps(users, group)
-        order = [span for span in beneath[None] if span in beneath]
-        for index, holder in enumerate(order, 1):
-            order += (span for span in beneath[holder] if span in beneath)
-            if not index % 1000:
-                yield 1
-        # Per holder, for all that is counted beneath it and for the model calls among that.
-        sums: dict[Span, list[float]] = {}
-        work = 0
-        for holder in reversed(order):
-            total = [0.0] * 6
-            for span in beneath[holder]:
-                own = self.counted(span)
-                for index, amount in enumerate(own * 2 if span.facts.kind == "model" else own):
-                    total[index] += amount
-                for index, amount in enumerate(sums.pop(span, ())):
-                    total[index] += amount
-                if not (work := work + 1) % 500:
-                    yield 1
-            sums[holder] = total
-            self._judge(holder, *total)
+        yield from drain(ready, pass_up)
 
     def _judge(self, holder: Span, *sums: float) -> None:
         any_in, any_out, any_cost, model_in, model_out, model_cost = sums

@@ -23,6 +23,8 @@ def command(
         traces = [trace for trace in traces if finish(search.among(trace, trace.spans))]
     runs = [finish(summarise(loader.forest, trace)) for trace in traces]
     output.warn_of_unread_lines(loader.forest)
+    if where and not runs:
+        output.warn_of_no_match(where)
     if as_json:
         output.print_json({"traces": runs})
     else:

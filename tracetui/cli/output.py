@@ -65,6 +65,10 @@ def warn_of_unread_lines(forest: "Forest") -> None:
         warn(f"{unread:,} of the lines could not be read; `tracetui show` says which and why.")
 
 
+def warn_of_no_match(where: str) -> None:
+    warn(f"No span matches {where!r}.")
+
+
 def _coloured(line: "Line") -> str:
     return "".join(_codes(roles).replace("\0", text) for text, roles in line).rstrip()
 

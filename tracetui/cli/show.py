@@ -59,11 +59,14 @@ def command(
 
 
 def _shown(forest: Forest, traces: Sequence[Trace], search: Search | None) -> _Shown:
+    is_empty = True
     for trace in traces:
         matches = finish(search.among(trace, trace.spans)) if search else None
         if matches is None or matches:
-            answers = finish(find_answers(forest, trace))
+            is_empty, answers = False, finish(find_answers(forest, trace))
             yield trace, answers, matches and sorted(matches, key=answers.outline.position)
+    if search and is_empty:
+        output.warn_of_no_match(search.query.text)
 
 
 def _print_json(forest: Forest, shown: _Shown, diagnostics: Diagnostics) -> None:

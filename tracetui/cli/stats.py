@@ -21,6 +21,8 @@ def command(
     loader, traces = read_runs(files, trace_id, last)
     operations = [tally.stats for tally in finish(find_stats(traces, search_in(loader.forest)))]
     output.warn_of_unread_lines(loader.forest)
+    if where and not operations:
+        output.warn_of_no_match(where)
     if as_json:
         output.print_json({"operations": operations})
     else:

@@ -49,7 +49,7 @@ class Visit(Struct, gc=False):
         return OUTCOMES[self.rank]
 
 
-class Branch(Struct, eq=False):
+class Branch(Struct, eq=False, gc=False):
     label: str
     visits: dict[int, Visit]
     """By the index of the run."""
@@ -69,7 +69,7 @@ class Shape:
     def add(self, forest: Forest, trace: Trace) -> Job[None]:
         recovery = yield from find_recovery(forest, trace)
         usage = yield from count_usage(trace)
-        self.runs.append(summary_of(trace, recovery, usage))
+        self.runs.append((yield from summary_of(trace, recovery, usage)))
         yield from self._merge(self.rooted, trace.roots, trace, recovery)
         if trace.unattached:
             yield from self._merge(self.unattached, trace.unattached_tops(), trace, recovery)

@@ -1,0 +1,102 @@
+import pytest
+
+from tests.support import span
+
+GONE = {"type": "trace_terminated", "traceId": "t", "timestampMs": None, "reason": "SIGKILL"}
+ROOT = span("root", None, 0, 100, kind="run")
+TIMEOUT = span("a", "root", 0, 10, "error", name="fetch", category="timeout")
+
+
+def fetch(span_id, start, status="ok", **rest):
+    return span(span_id, "root", start, start + 5, status, name="fetch", **rest)
+
+
+@pytest.mark.parametrize(
+    ("records", "outcome", "headline"),
+    [
+        ([ROOT], "clean", "No failures"),
+        ([span("root", status=None)], "clean", "No outcome was recorded"),
+        ([ROOT, TIMEOUT], "failed", "fetch failed (timeout)"),
+        ([ROOT, TIMEOUT, fetch("b", 20, "error")], "failed", "fetch failed 2×"),
+        (
+            [ROOT, TIMEOUT, fetch("b", 20)],
+            "recovered",
+            "fetch failed (timeout), recovered on attempt 2 (inferred)",
+        ),
+        (
+            [ROOT, TIMEOUT, fetch("b", 20, "error"), span("cache", "root", 30, 31, kind="fallback")],
+            "recovered",
+            "fetch failed 2×, recovered by cache",
+        ),
+        (
+            [ROOT, fetch("a", 0, "error", args="x"), fetch("b", 20, args="y")],
+            "failed",
+            "fetch failed, called again with other arguments",
+        ),
+        (
+            [
+                span("root", status="error"),
+                span("mid", "root", status="error"),
+                span("low", "mid", 0, 5, "error"),
+            ],
+            "failed",
+            "low failed",
+        ),
+        ([span("root", status="cancelled", category="user")], "failed", "Cancelled: user"),
+        ([span("root", end=None), span("a", "root", end=None)], "incomplete", "Open in a"),
+        ([span("root", end=None), GONE], "incomplete", "Open in root (SIGKILL)"),
+        (
+            [ROOT, *(span(name, "root", end=None) for name in "abcde")],
+            "incomplete",
+            "Open in a, b, c and 2 more",
+        ),
+        ([span("root", end=None), TIMEOUT], "incomplete", "Open in root · fetch failed (timeout)"),
+        ([ROOT, span("a", "gone")], "incomplete", "1 unattached span"),
+        ([span("a", "gone"), span("b", "gone")], "incomplete", "No root, 2 unattached spans"),
+    ],
+)
+def test_outcome_and_headline(shown, records, outcome, headline):
+    (trace,) = shown(*records)["traces"]
+    assert (trace["outcome"], trace["headline"]) == (outcome, headline)
+
+
+def test_a_failure_that_spread_is_named_before_a_deeper_one_that_did_not(shown):
+    shrugged_off = [span("step", "root"), span("deep", "step", status="error")]
+    (trace,) = shown(span("root", status="error"), *shrugged_off, TIMEOUT)["traces"]
+    assert trace["headline"] == "fetch failed (timeout)"
+
+
+def test_a_model_that_stands_in_for_another_is_named(shown):
+    calls = [fetch("a", 0, "error", kind="model", model="big"), fetch("b", 9, kind="model", model="small")]
+    assert shown(ROOT, *calls)["traces"][0]["headline"] == "big failed, recovered by small (inferred)"
+
+
+def above(category, status="error"):
+    return span("root", status=status, category=category)
+
+
+OPEN, CANCELLED = span("a", "root", end=None), span("a", "root", status="cancelled")
+
+
+@pytest.mark.parametrize(
+    ("records", "reason"),
+    [
+        ([above("adapter_error"), span("a", "root", status="cancelled", category="budget"), GONE], "budget"),
+        ([above("client_disconnected"), OPEN, GONE], "client_disconnected"),
+        ([above("adapter_error"), CANCELLED], "adapter_error"),
+        ([above("adapter_error"), span("m", "root", end=None), span("a", "m", end=None)], "adapter_error"),
+        ([above("adapter_error"), span("m", "root"), span("a", "m", end=None)], "completion_missing"),
+        ([above("timeout"), OPEN, GONE], "SIGKILL"),
+        ([GONE, above(None, "ok"), CANCELLED], "SIGKILL"),
+        ([above("timeout"), OPEN], "completion_missing"),
+        ([above("timeout"), CANCELLED], None),
+        ([above("adapter_error"), span("a", "root", status="error", category="own"), GONE], None),
+    ],
+)
+def test_the_reason_is_the_first_evidence(shown, records, reason):
+    assert shown(*records)["spans"]["a"]["reason"] == reason
+
+
+def test_termination_closes_nothing(shown):
+    a = shown(ROOT, OPEN, GONE)["spans"]["a"]
+    assert (a["status"], a["endedAtMs"], a["durationMs"]) == ("open", None, None)

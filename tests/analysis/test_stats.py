@@ -1,0 +1,54 @@
+import math
+import random
+
+import pytest
+
+from tests.support import span
+from tracetui.analysis.stats import percentile
+
+
+def test_an_operation_is_tallied_across_runs(tracetui, write):
+    path = write(
+        span("root", None, 0, 100, kind="run"),
+        span("a", "root", 0, 10, "error", name="fetch"),
+        span("b", "root", 10, 40, name="fetch"),
+        span("c", "root", 40, 45, name="chat", kind="model", model="m", inputTokens=5, costUsd=0.1),
+        span("d", "root", 50, 55, name="chat", kind="model", model="other"),
+        span("a", None, 0, 20, name="fetch", attempt=3, trace="u"),
+        span("b", None, 0, None, name="fetch", trace="u"),
+    )
+    fetch, root, chat, other = tracetui("stats", path, "--json").json["operations"]
+    assert fetch == {
+        **{"kind": "tool", "label": "fetch", "model": None, "count": 4, "errors": 1, "retries": 2, "open": 1},
+        **{
+            "p50Ms": 20,
+            "p95Ms": 30,
+            "selfMs": 60,
+            "inputTokens": None,
+            "outputTokens": None,
+            "costUsd": None,
+        },
+    }
+    assert (root["selfMs"], root["p50Ms"]) == (50, 100)
+    assert (chat["model"], chat["inputTokens"], chat["costUsd"], other["model"]) == ("m", 5, 0.1, "other")
+
+
+def test_open_spans_enter_no_time(tracetui, write):
+    (found,) = tracetui("stats", write(span("a", end=None)), "--json").json["operations"]
+    assert [found[key] for key in ("count", "open", "p50Ms", "p95Ms", "selfMs")] == [1, 1, None, None, None]
+
+
+def test_percentiles_of_many_spans(tracetui, write):
+    durations = random.Random(1).sample(range(1, 10_001), 10_000)
+    path = write(*(span(f"s{n}", None, 0, n, name="x") for n in durations))
+    (found,) = tracetui("stats", path, "--json").json["operations"]
+    assert (found["p50Ms"], found["p95Ms"]) == (5000, 9500)
+
+
+@pytest.mark.parametrize("share", [1, 50, 95, 100])
+def test_a_percentile_of_sorted_runs_is_that_of_all_their_values(share):
+    rng = random.Random(share)
+    for _ in range(200):
+        runs = [sorted(rng.choices(range(rng.randint(1, 30)), k=rng.randint(1, 9))) for _ in range(4)]
+        values = sorted(value for run in runs for value in run)
+        assert percentile(runs, share) == values[math.ceil(share * len(values) / 100) - 1]
