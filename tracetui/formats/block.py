@@ -34,7 +34,7 @@ class Block(Struct, eq=False, gc=False):
             except (ValueError, RecursionError):
                 return []
             self.convert = None
-        return _recent_lines(self) if self.size <= 4 * CHUNK_BYTES else _lines(self)
+        return _recent_lines(self) if self.size <= 4 * CHUNK_BYTES else _latest_lines(self)
 
     def record(self, index: int) -> dict[str, Any]:
         """The event at `index` with all its metadata; empty if the file no longer holds it."""
@@ -63,3 +63,4 @@ def _lines(block: Block) -> list[bytes]:
 
 # Spans that are neighbours in a tree are mostly neighbours in the file.
 _recent_lines = lru_cache(maxsize=128)(_lines)
+_latest_lines = lru_cache(maxsize=1)(_lines)

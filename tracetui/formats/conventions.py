@@ -28,7 +28,7 @@ def kind_of(word: Any) -> str | None:
 
 def _name(value: Any) -> str | None:
     # MLflow quotes every value, and OpenLLMetry writes "unknown" for a model that it cannot see.
-    name = (text(value) or "").strip('"')
+    name = (text(value) or "").strip('" ')
     return name if name and name != "unknown" else None
 
 

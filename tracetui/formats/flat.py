@@ -5,7 +5,7 @@ from typing import Any
 
 from tracetui.formats import otel
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, Note, Unreadable, Whole
-from tracetui.formats.values import fields, identifier, number, objects, text, time_ms, unfolded
+from tracetui.formats.values import fields, has_span_id, identifier, number, objects, text, time_ms, unfolded
 
 _SPELLINGS = {
     "trace_id": "run_id trace_id runId traceId",
@@ -36,7 +36,7 @@ _OTEL_KINDS = frozenset({"internal", "client", "server", "producer", "consumer",
 
 
 def claims(record: dict[str, Any]) -> bool:
-    if "span_id" not in record and "spanId" not in record:
+    if not has_span_id(record):
         return (
             "id" in record and not _PARENT_KEYS.isdisjoint(record) and any(k in record for k in _TRACE_KEYS)
         )
@@ -74,7 +74,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         text(message or metadata.get("error") or None),
         events,
     )
-    if status == "error":
+    if whole.status and whole.status.lower() == "error":
         category, whole.error_message = otel.failure(metadata, events or [], whole.error_message)
         whole.error_category = whole.error_category or category
     yield whole

@@ -11,7 +11,8 @@ _MICROS_PER_MS = 1000
 
 
 def claims(record: dict[str, Any]) -> bool:
-    return "traceID" in record and ("spans" in record or "spanID" in record)
+    # A reference has both ids too, and is no span.
+    return "traceID" in record and ("spans" in record or ("spanID" in record and "refType" not in record))
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:

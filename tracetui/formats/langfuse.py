@@ -5,7 +5,7 @@ from typing import Any
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, Note, Unreadable, Whole
-from tracetui.formats.values import fields, identifier, number, objects, text, time_ms, unfolded
+from tracetui.formats.values import fields, has_span_id, identifier, number, objects, text, time_ms, unfolded
 
 _READ_KEYS = frozenset(
     {"id", "traceId", "parentObservationId", "name", "startTime", "endTime", "statusMessage"}
@@ -13,6 +13,8 @@ _READ_KEYS = frozenset(
 
 
 def claims(record: dict[str, Any]) -> bool:
+    if has_span_id(record):
+        return False
     if "observations" in record or "observations" in fields(record.get("trace")):
         return True
     return "parentObservationId" in record or (

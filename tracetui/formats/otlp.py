@@ -5,23 +5,26 @@ from typing import Any
 
 from tracetui.formats import otel
 from tracetui.formats.events import Event, Note, Unreadable
-from tracetui.formats.values import fields, number, objects, otel_id, text, time_ms
+from tracetui.formats.values import fields, has_span_id, number, objects, otel_id, text, time_ms
 
 _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
 _SCOPE_LISTS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
 _OTHER_SIGNALS = ("resourceMetrics", "resourceLogs", "resource_metrics", "resource_logs")
 _SIGNS = frozenset({*_RESOURCE_LISTS, *_SCOPE_LISTS, *_OTHER_SIGNALS, "startTimeUnixNano"})
-_CAMEL_CASE = ("traceId", "spanId", "parentSpanId", "startTimeUnixNano", "endTimeUnixNano")
-_SNAKE_CASE = ("trace_id", "span_id", "parent_span_id", "start_time_unix_nano", "end_time_unix_nano")
+_CAMEL_IDS = ("traceId", "spanId", "parentSpanId")
+_SNAKE_IDS = ("trace_id", "span_id", "parent_span_id")
 _NANOS_PER_MS = 1_000_000
 
 
 def claims(record: dict[str, Any]) -> bool:
-    return not _SIGNS.isdisjoint(_unwrapped(record) if "trace" in record or "result" in record else record)
+    if has_span_id(record):
+        return "startTimeUnixNano" in record
+    return not _SIGNS.isdisjoint(_unwrapped(record))
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
-    record = _unwrapped(record)
+    if not has_span_id(record):
+        record = _unwrapped(record)
     if "startTimeUnixNano" in record:
         yield read_span(record, {})
         return
@@ -37,7 +40,9 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
 
 def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadable:
     get = span.get
-    trace_id, span_id, parent_id, start, end = map(get, _CAMEL_CASE if "spanId" in span else _SNAKE_CASE)
+    trace_id, span_id, parent_id = map(get, _CAMEL_IDS if "spanId" in span else _SNAKE_IDS)
+    start = get("startTimeUnixNano", get("start_time_unix_nano"))
+    end = get("endTimeUnixNano", get("end_time_unix_nano"))
     status = get("status")
     code, message = (status.get("code"), status.get("message")) if type(status) is dict else (status, None)
     if kind := get("kind"):

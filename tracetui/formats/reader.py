@@ -26,8 +26,6 @@ T = TypeVar("T")
 # More than the cursor's window can hold.
 BATCH_EVENTS = 4096
 _HEAD_BYTES = 4096
-# After this many lines of other formats, the next is tried again as one that can stay where it is.
-_UNTIDY_RUN = 32
 _OTLP_START = re.compile(rb'\{\s*"(?:resourceSpans|batches)"')
 _encode = msgspec.json.Encoder().encode
 
@@ -56,7 +54,7 @@ class Reader:
         self._cursor = Cursor(self, reach)
         self._framer = Framer(self._cursor, registry.is_record)
         self._work: Iterator[Batch | Flaw | None] | None = None
-        self._stride = 1
+        self._stride = self._untidy_run = 1
         self._last_flaw: Flaw | None = None
         self._events: list[Event] = []
         self._lines: list[bytes] = []
@@ -132,8 +130,11 @@ class Reader:
             if batch := self._tidy_native(lines) or self._tidy_otlp(lines):
                 yield from self._flush()
                 yield batch
+                self._untidy_run = 1
             else:
-                yield from self._read_untidy(lines[:_UNTIDY_RUN])
+                yield from self._read_untidy(lines[: self._untidy_run])
+                # The longer the lines have been untidy, the less often the short ways are tried.
+                self._untidy_run = min(2 * self._untidy_run, 64)
             if self._cursor.line == first_line:
                 break
             del lines[: self._cursor.line - first_line]
@@ -165,9 +166,6 @@ class Reader:
 
     def _read_untidy(self, lines: list[bytes]) -> Iterator[Batch | Flaw]:
         records = list(takewhile(_is_object, _as_far_as_possible(decode_strictly, lines)))
-        # Native events are mostly tidy, so the line after an untidy one deserves the short way again.
-        if len(records) > 1 and native.claims(records[0]):
-            del records[1:]
         line_numbers = self._pass(lines[: len(records)]).line_numbers
         yield from self._read_records(zip(line_numbers, records, strict=True))
 
@@ -228,7 +226,7 @@ class Reader:
 
     def _complain(self, line: int, message: str) -> Iterator[Flaw]:
         """Once for a line, however many of its records have the same fault."""
-        if self._last_flaw != (flaw := Flaw(line, message)):
+        if self._last_flaw != (flaw := Flaw(line, message)) and not self._framer.salvaging:
             self._last_flaw = flaw
             yield flaw
 

@@ -47,7 +47,7 @@ def number(value: Any) -> float | None:
             value = int(value) if value.isdigit() else float(value)
         except ValueError:
             return None
-    return value if isinstance(value, (int, float)) and abs(value) < LARGEST_NUMBER else None
+    return value if type(value) in (int, float) and abs(value) < LARGEST_NUMBER else None
 
 
 def time_ms(value: Any, units_per_ms: float | None = None) -> float | None:
@@ -83,6 +83,11 @@ def unfolded(value: Any) -> Any:
         except (ValueError, RecursionError):
             break
     return value
+
+
+def has_span_id(record: dict[str, Any]) -> bool:
+    """Such a record is one span, even if a key of its metadata is the sign of some kind of document."""
+    return "span_id" in record or "spanId" in record
 
 
 def fields(value: Any) -> dict[str, Any]:

@@ -8,13 +8,17 @@ from tracetui.formats.events import Event, Note, Unreadable, Whole
 from tracetui.formats.values import fields, number, objects, otel_id, text, time_ms, unfolded
 
 _MICROS_PER_MS = 1000
+_EARLIEST_MICROS = 1e14
 _SIGNS = frozenset({"localEndpoint", "remoteEndpoint", "annotations", "shared"})
 
 
 def claims(record: dict[str, Any]) -> bool:
     if "traceId" not in record or "id" not in record:
         return False
-    return not _SIGNS.isdisjoint(record) or ("timestamp" in record and "duration" in record)
+    if not _SIGNS.isdisjoint(record):
+        return True
+    # A home-made dump may use the same keys, but seldom counts in microseconds.
+    return "duration" in record and (number(record.get("timestamp")) or 0) >= _EARLIEST_MICROS
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:

@@ -17,7 +17,8 @@ _SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)*+")
 
 _NEXT_RECORD = re.compile(rb'[ \t\r\n,]*(\{[ \t\r\n]*"\w+")')
 _GUESS_BYTES = 16 * 1024
-_INDENTED = (b"{\n", b"{\r")
+# What the scanner takes for an error at the very end may be half a number, a `NaN` or an escape.
+_CUT_SHORT = re.compile(rb"[\w.+-]{0,16}\x00*")
 
 
 class Frame(NamedTuple):
@@ -34,7 +35,8 @@ class Flaw(NamedTuple):
 
 _NEXT_RECORD = re.compile(rb'[ \t\r\n,]*(\{[ \t\r\n]*"\w+")')
 _GUESS_BYTES = 16 * 1024
-_INDENTED = (b"{\n", b"{\r")
+# What the scanner takes for an error at the very end may be half a number, a `NaN` or an escape.
+_CUT_SHORT = re.compile(rb"[\w.+-]{0,16}\x00*")
 
 
 class Framer:
@@ -43,26 +45,24 @@ class Framer:
         self._is_record = is_record
         self._open_arrays: list[int] = []
         self._skipping_line = False
-        self._salvaging = False
+        self.salvaging = False
+        """Set inside a torn record, whose other lines are one fault with it."""
         self._long: Scan[Frame | Flaw] | None = None
         self._long_line = 0
 
     @property
     def between_lines(self) -> bool:
         """Whether the caller may take whole lines from the cursor itself."""
-        cursor = self._cursor
-        busy = self._long or self._skipping_line
-        return cursor.at_line_start and not busy and not cursor.buffer.startswith(_INDENTED, cursor.position)
+        return self._cursor.at_line_start and not (self._long or self._skipping_line or self._at_indented())
 
     def take(self) -> Frame | Flaw | None:
         """The next value or flaw, or None until the cursor's window shows more."""
         while self._long or self._find_value():
             found = self._take_long() if self._long else self._take_value()
-            # The other lines of a torn record are one fault with it.
-            if not (self._salvaging and isinstance(found, Flaw) and not found.torn):
+            if not (self.salvaging and isinstance(found, Flaw) and not found.torn):
                 return found
-        if self._cursor.finished and self._cursor.sees_all and self._open_arrays and not self._salvaging:
-            self._salvaging = True
+        if self._cursor.finished and self._cursor.sees_all and self._open_arrays and not self.salvaging:
+            self.salvaging = True
             return self.unfinished()
         return None
 
@@ -130,9 +130,8 @@ class Framer:
             frame = Frame(cursor.line, (Part(cursor.offset + start, buffer[start:end]),))
             cursor.skip_to(end)
             return frame
-        # An error on a line that has not ended may be half a number or half a `NaN`.
-        if end < len(buffer) and buffer.find(b"\n", end - 1) >= 0:
-            return self._refuse(NOT_JSON)
+        if not _CUT_SHORT.fullmatch(buffer, end):
+            return self._refuse_json(cursor.line + buffer.count(b"\n", start, end), self._at_indented())
         if cursor.sees_far:
             self._long, self._long_line = self._scan_long(), cursor.line
             return self._take_long()
@@ -152,14 +151,19 @@ class Framer:
 
     def _scan_long(self) -> Scan[Frame | Flaw]:
         cursor = self._cursor
-        start, line = cursor.at, cursor.line
+        start, line, is_indented = cursor.at, cursor.line, self._at_indented()
         try:
             extent = yield from measure(cursor, probe=False)
         except (Malformed, Torn, RecursionError) as fault:
+            reached = cursor.line
             cursor.rewind(start, line)
             if isinstance(fault, Torn):
                 return self._give_up()
-            return self._refuse(NOT_JSON if isinstance(fault, Malformed) else TOO_DEEP)
+            return (
+                self._refuse_json(reached, is_indented)
+                if isinstance(fault, Malformed)
+                else self._refuse(TOO_DEEP)
+            )
         excess = _excess(extent, is_one_line=cursor.line == line)
         return Flaw(line, excess) if excess else Frame(line, parts_of(extent, cursor.read))
 
@@ -174,10 +178,17 @@ class Framer:
 
     def _give_up(self) -> Flaw:
         """The input ends inside this value. Whole records on its later lines are still read."""
-        if self._salvaging:
+        if self.salvaging:
             return self._refuse(NOT_JSON)
-        self._skipping_line = self._salvaging = True
+        self._skipping_line = self.salvaging = True
         return _torn(self._cursor.line)
+
+    def _at_indented(self) -> bool:
+        return self._cursor.buffer.startswith((b"{\n", b"{\r\n"), self._cursor.position)
+
+    def _refuse_json(self, wrong_line: int, is_indented: bool) -> Flaw:
+        where = f"The record that begins here is not valid JSON: it goes wrong on line {wrong_line}."
+        return self._refuse(where if is_indented else NOT_JSON)
 
     def _refuse(self, message: str) -> Flaw:
         # A bracket that begins a bad line, as in "[INFO] ready", opens no array.

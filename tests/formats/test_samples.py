@@ -1,0 +1,110 @@
+"""Every format, on what real producers wrote and on files as people have them."""
+
+import json
+from unittest import mock
+
+import pytest
+
+from tests.formats.checker import EXPECTED, READABLE, UNCOMPRESSED, read, without_lines
+from tests.support import FIXTURES
+from tracetui.formats import otlp_outline
+
+RECORDED = FIXTURES / "recorded"
+
+
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: path.name)
+
+
+def agrees(got, want):
+    if isinstance(want, dict):
+        return isinstance(got, dict) and all(agrees(got.get(key), value) for key, value in want.items())
+    return got == (pytest.approx(want, abs=0.002, rel=0) if isinstance(want, float) else want)
+
+
+@each(READABLE)
+def test_a_sample_shows_what_is_expected_of_it(path, shown):
+    expected, report = EXPECTED[path], shown(path)
+    spans = [span for trace in report["traces"] for span in trace["spans"]]
+    totals = {
+        "traces": len(report["traces"]),
+        "spans": len(spans),
+        "roots": sum(span["parentSpanId"] is None for span in spans),
+        "unattached": sum(span["unattached"] is not None for span in spans),
+        "errors": sum(span["status"] == "error" for span in spans),
+        "open": sum(span["status"] == "open" for span in spans),
+        "inputTokens": sum(trace["inputTokens"] or 0 for trace in report["traces"]),
+        "outputTokens": sum(trace["outputTokens"] or 0 for trace in report["traces"]),
+    }
+    assert totals == {key: expected.get(key, total) for key, total in totals.items()}
+    if (codes := expected.get("diagnostics")) is not None:
+        assert set(report["codes"]) >= set(codes) if codes else not report["codes"]
+    for span_id, fields in expected.get("fields", {}).items():
+        span = report["spans"][span_id]
+        assert {key: span[key] for key, want in fields.items() if not agrees(span[key], want)} == {}, span_id
+
+
+@each(sorted(RECORDED.glob("*otlp*.jsonl")))
+def test_no_link_is_shown_that_is_not_there(path, shown):
+    fields, spans = EXPECTED[path]["fields"], shown(path)["spans"]
+    for key in ("retryOf", "fallbackFor"):
+        links = {id_: span[key] for id_, span in spans.items() if span[key]}
+        assert links == {id_: want[key] for id_, want in fields.items() if want.get(key)}
+
+
+@each(UNCOMPRESSED)
+def test_where_chunks_and_windows_end_changes_nothing(path):
+    data = path.read_bytes()
+    whole = read(data)
+    assert whole["spans"]
+    assert read(data, (1, 0) if len(data) < 4000 else (1, 97, 0, 3, 410, 0)) == whole
+    assert read(data, (4096,), reach=700) == whole
+    assert read(data, (5, 0, 333), reach=64) == whole
+
+
+@each(UNCOMPRESSED)
+def test_the_outline_of_otlp_agrees_with_the_full_reading(path):
+    outlined = read(path.read_bytes())
+    with mock.patch.object(otlp_outline, "read", side_effect=ValueError):
+        assert read(path.read_bytes()) == outlined
+
+
+@each(sorted(RECORDED.glob("*otlp*.jsonl")))
+def test_what_real_exporters_write_is_tidy_enough_for_the_outline(path):
+    spans = [span for line in path.read_bytes().splitlines() for span in otlp_outline.read(line)]
+    assert len(spans) == EXPECTED[path]["spans"]
+
+
+LAYOUTS = {
+    "indented": lambda records: "\n".join(json.dumps(record, indent=2) for record in records).encode(),
+    "array": lambda records: json.dumps(records).encode(),
+    "run together": lambda records: "".join(map(json.dumps, records)).encode(),
+    "keys sorted": lambda records: json.dumps(records, sort_keys=True, indent=1).encode(),
+    "PowerShell": lambda records: json.dumps(records, indent=4).replace("\n", "\r\n").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "otel-python--otlp-file-simple.jsonl",
+        "otel-python--console-oneline.jsonl",
+        "openai-agents--responses-end-only.jsonl",
+        "langsmith--runs-nested.jsonl",
+        "jaeger--jaeger-api.json",
+        "mlflow--trace.json",
+        "zipkin--zipkin-v2.json",
+    ],
+)
+def test_the_layout_of_a_file_changes_nothing(name, layout):
+    data = (RECORDED / name).read_bytes()
+    records = [json.loads(text) for text in (data.splitlines() if name.endswith("l") else [data])]
+
+    def outline(found):
+        # What a sample holds as a bare NaN, or as JSON text, is written anew by the layout.
+        return {key: span | {"metadata": set(span["metadata"])} for key, span in without_lines(found).items()}
+
+    for reach in (500, 65536):
+        found = read(LAYOUTS[layout](records), reach=reach)
+        assert (outline(found), found["faults"]) == (outline(read(data)), [])
