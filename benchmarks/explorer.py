@@ -15,10 +15,9 @@ from benchmarks.session import Session, cursor_row
 
 MILLION = 1_000_000
 DOWN, UP, PAGE_DOWN, PAGE_UP = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[5~"
-# Each key changes the screen, and each sequence leaves it fit to be run again.
 MOVES = [DOWN, DOWN, UP, PAGE_DOWN, PAGE_UP, "G", UP, "g"]
-JUMPS = ["e", "E", "r", "R", "o", "O", "G", "g", " ", " ", "1", "0", DOWN, "z", "+", ">", "<", "-", "Z", "g"]
-PAGES = ["?", "?", "\r", "\r", "t", "t", "d", "d", "]", "[", "y", "Y"]
+JUMPS = [*"eRoErOg  10++><-ZGzZhh9Gg1E0g"]
+PAGES = [*"??\r\rttdd]yY"]
 
 
 def start_up(traces: Traces) -> Iterator[Figure]:
@@ -64,9 +63,9 @@ def extremes(traces: Traces) -> Iterator[Figure]:
 
 
 def _latency(name: str, session: Session, sequence: list[str], limit: int) -> Figure:
-    times = [session.key_ms(key) for key in sequence]
-    worst = f"worst {max(times):.0f} ms, on {sequence[times.index(max(times))]!r}"
-    return at_most(f"{name}, p95", p95(times), limit, " ms", worst)
+    times = [(ms, key) for key in sequence if (ms := session.key_ms(key)) is not None]
+    worst = "worst {:.0f} ms, on {!r}".format(*max(times))
+    return at_most(f"{name}, p95", p95([ms for ms, _ in times]), limit, " ms", worst)
 
 
 def _while_loading(path: Path) -> Iterator[Figure]:

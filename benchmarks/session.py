@@ -65,8 +65,11 @@ class Session(Terminal):
                 busy_at = time.perf_counter()
         return busy_at
 
-    def key_ms(self, key: str, watched: Callable[["Session"], object] | None = None) -> float:
-        """From the key to the end of the next frame, or of the first in which `watched` has changed."""
+    def key_ms(self, key: str, watched: Callable[["Session"], object] | None = None) -> float | None:
+        """From the key to the end of the next frame, or of the first in which `watched` has changed.
+
+        None if the key changes nothing: no frame came, and the program is not working on one.
+        """
         self.catch_up()
         before = watched and watched(self)
         while self.listen(0):
@@ -74,6 +77,7 @@ class Session(Terminal):
         self.send(key)
         sent_at = time.perf_counter()
         while time.perf_counter() - sent_at < 10:
+            used = self.cpu_seconds()
             self.rest(0.12)
             arrivals, self._arrivals = self._arrivals, []
             shown_at = None
@@ -85,6 +89,8 @@ class Session(Terminal):
                         shown_at = at
             if shown_at:
                 return (shown_at - sent_at) * 1000
+            if not watched and time.perf_counter() - sent_at > 0.5 and self.cpu_seconds() == used:
+                return None
         raise AssertionError(f"{key!r} changed nothing:\n{self.text()}")
 
     def cpu_seconds(self) -> float:

@@ -94,7 +94,7 @@ def test_violations_are_pending_while_a_span_is_open_and_lead_to_it(explore, wri
     seat = explore(path, contract=contract)
     assert "Contract pending" in seat.text and "contract broken" not in seat.text
     append(path, span("plan", "agent")[1:])
-    assert "Contract ✗ 1" in seat.settle().text and "missing child search" in seat.text
+    assert "Contract ✗ 1" in seat.settle().text and "missing child search" in seat.headline
     assert seat.press("d enter").cursor == "plan"
 
 

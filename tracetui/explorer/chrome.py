@@ -73,6 +73,9 @@ class Headline:
             facts = [(clean(feed.trouble), "error")]
         elif run and not facts:
             facts = [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
+        elif facts and (violation := explorer.panel.first_violation):
+            others = [("   ", ""), *facts] if facts[0][1] != "ok" else []
+            facts = [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
         silence = _silence(run) if run else []
         if width_of(silence) + min(width_of(facts), 50) + 4 > width:
             silence = []

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tracetui.contracts.contract import Contract
     from tracetui.contracts.verdict import Verdict
 
+_BROKEN = "contract broken"
 _WAITING: dict[Code, str] = {
     "span_left_open": "running",
     "parent_missing": "waiting for a parent",
@@ -66,6 +67,10 @@ class Panel(Pane):
     @property
     def counts(self) -> Line:
         return joined(self._listed.value.counts) if self._listed.value else []
+
+    @property
+    def first_violation(self) -> str | None:
+        return next((entry.message for entry in self.entries[:1] if entry.group.title == _BROKEN), None)
 
     def keep(self, feed: Feed, run: RunView | None, settled: bool) -> None:
         if run is not self._run or (run and not run.is_worth_analysing):
@@ -122,7 +127,7 @@ class Panel(Pane):
                 yield index, [(group.title, f"{group.role} bold"), (f"  {group.size:,}", "muted")], False
             place = "" if entry.line is None else f"line {entry.line}"
             if self._names_files and entry.file:
-                place = clip(f"{entry.file.rpartition('/')[2]}:{entry.line}", width // 3)
+                place = f"{clip(entry.file.rpartition('/')[2], width // 4)}:{entry.line}"
             for text in wrap(entry.message, width - 4 - cells(place)):
                 yield index, spread([("  " + text, "")], [(place, "faint")], width), True
                 count, place = count + 1, ""
@@ -146,7 +151,7 @@ def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
     broken = [violation for violation in verdict.violations if not violation.pending]
     pending = [violation for violation in verdict.violations if violation.pending]
     for title, violations, role in (
-        ("contract broken", broken, "error"),
+        (_BROKEN, broken, "error"),
         ("contract pending", pending, "open"),
     ):
         group = Group(title, len(violations), role)

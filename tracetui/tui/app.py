@@ -36,6 +36,7 @@ class ExplorerApp(workarounds.DiscreetApp):
     CommandPalette > Vertical { width: 64; }
     CommandPalette SearchIcon { display: none; }
     CommandPalette CommandList { scrollbar-size-vertical: 1; scrollbar-background: $surface; }
+    CommandPalette:ansi CommandList > .option-list--option-highlighted { text-style: bold reverse; }
     """
 
     def __init__(self, explorer: Explorer, scheme: Scheme = "dark") -> None:

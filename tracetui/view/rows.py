@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from tracetui.analysis.answers import Answers
 from tracetui.analysis.critical_path import CriticalPath
@@ -214,9 +215,7 @@ class Painter:
         elif span.children and not folded:
             lane.rule(start, end, role)
         else:
-            # Parallel calls of one kind would otherwise merge into a single slab.
-            is_odd = span.parent is not None and siblings.index(span.parent.children, span) % 2
-            lane.block(start, end, f"{role} {SHADED}" if is_odd else role)
+            lane.block(start, end, f"{role} {SHADED}" if _needs_shading(span) else role)
         if (first_output := self.forest.first_output_ms(self._trace, span)) is not None:
             lane.mark(start + first_output, bars.FIRST_OUTPUT, "text")
         return lane.line()
@@ -224,6 +223,15 @@ class Painter:
     @cached_property
     def _grid(self) -> list[Piece]:
         return bars.grid(self.axis, self._timeline_cells, lines=self.grid_lines)
+
+
+def _needs_shading(span: Span) -> bool:
+    """Every other one of some parallel calls of one kind does, or their bars would merge into a slab."""
+    group = span.parent.children if span.parent else ()
+    if not group or not (index := siblings.index(group, span)) % 2:
+        return False
+    pairs = pairwise(group[index - 1 : index + 2])
+    return any(one.kind == other.kind and (one.ended_at_ms or 0) > other.start for one, other in pairs)
 
 
 def link_notes(answers: Answers, span: Span) -> list[Piece]:
