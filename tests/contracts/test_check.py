@@ -105,6 +105,8 @@ def test_failing_runs_are_kept_privately_and_fail_again(tracetui, contract, writ
         return {run.trace_id: [v.message for v in run.violations] for run in check(rules, file).failed_runs}
 
     assert tracetui("check", rules, path, "--keep-failing", folder).status == 1
+    (folder / "stray.jsonl").chmod(0o644)
+    assert tracetui("check", rules, path, "--keep-failing", folder).status == 1
     assert [file.stat().st_mode & 0o777 for file in folder.iterdir()] == [0o600] * 6
     assert faults(folder) == faults(path)
     assert '"errorMessage":"why"' in (folder / "stray.jsonl").read_text()

@@ -52,6 +52,8 @@ from tracetui.contracts.loading import load_contract
         ("gates:\n  retry_norm:\n    baseline: gone.jsonl", 3, "the baseline cannot be used"),
         ("gates:\n  retry_norm:\n    baseline: \"a\\0\"", 3, "not a path"),
         ("run:\n\tstatus: ok", 2, "tab"),
+        ("run:\n  status:\xa0ok\n  max_depth: 3", 2, "no-break space"),
+        ("```yaml\nrun: {status: ok}\n```", 1, "Markdown fence"),
         ("run: {status: ok}\n---\nrun: {max_depth: 1}", 3, "second YAML document"),
         ("run:\n  status: \x07", 2, "U+0007"),
         (b"run:\n  required_root: caf\xe9", 2, "UTF-8"),

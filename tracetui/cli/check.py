@@ -58,6 +58,7 @@ def command(
         )
     contract = load_contract(contract_file)
     loader = load(inputs_named(files))
+    click.get_current_context().call_on_close(loader.inputs.close)
     report = check_runs(contract, loader.forest, trace_id, last=last)
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
     baseline: Sequence[str] = contract.gates.retry_norm.files if contract.gates.retry_norm else ()
@@ -103,4 +104,5 @@ def _keep(forest: "Forest", paths: dict[str, Path]) -> None:
     for trace_id, path in paths.items():
         events = evidence_of(forest, trace_id, ends.get(trace_id, ()))
         with create(path) as file:
+            path.chmod(0o600)  # It may be left from an earlier check, with another mode.
             file.writelines(output.json_bytes(event) + b"\n" for event in events)

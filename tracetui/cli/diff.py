@@ -29,6 +29,8 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
     if baseline == candidate == "-":
         raise click.UsageError("Standard input can be the baseline or the candidate, not both.")
     before, after = load([baseline]), load([candidate])
+    for loader in (before, after):
+        click.get_current_context().call_on_close(loader.inputs.close)
     chosen = after.forest.select(trace_id, last=last) if last or trace_id is not None else None
     comparison = compare_files(before.forest, after.forest, chosen)
     with even_if_unread(sys.stdout):

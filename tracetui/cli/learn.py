@@ -14,6 +14,7 @@ def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
     from tracetui.contracts.learning import damage_in, learn
 
     loader, traces = read_runs(files, trace_id, last)
+    click.get_current_context().call_on_close(loader.inputs.close)
     damage = damage_in(loader.forest, trace_id, last=last)
     output.write(learn(loader.forest, traces, damage).encode())
     output.warn_of_unread_lines(loader.forest)

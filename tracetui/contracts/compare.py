@@ -1,5 +1,6 @@
 """Compares runs by what should outlast a re-run: kinds, relations, second tries and outcomes."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import and_, attrgetter
@@ -16,11 +17,14 @@ from tracetui.model.trace import Trace
 
 Invariant = Literal["run", "relation", "kind", "attempts", "retries", "fallbacks", "outcome"]
 Change = Literal["missing", "new", "changed"]
+_Pair = tuple[Branch, Branch]
 # Whole paths would cost the square of a chain's depth.
 _LONGEST_PATH = 12
 # The root, and the branches directly beneath it.
 _OUTCOME_DEPTH = 2
+_BRANCHES_PER_STEP = STEP // 2
 _SECOND_TRIES: tuple[Invariant, ...] = ("attempts", "retries", "fallbacks")
+_TRAITS = attrgetter("kinds", "count", *_SECOND_TRIES)
 _MEASURES = {"wallMs": "wall_ms", "tokens": "tokens", "costUsd": "cost_usd"}
 
 
@@ -126,7 +130,7 @@ class _Comparer:
         yield from self._descend(self._pair_children(old, new), has_outcomes=False)
         return self._pairing
 
-    def _pair_roots(self) -> Iterator[tuple[Branch, Branch] | None]:
+    def _pair_roots(self) -> Iterator[_Pair | None]:
         old, new = self._before.rooted, self._after.rooted
         if len(old.children) == len(new.children) == 1 and old.children.keys() != new.children.keys():
             (was,), (now,) = old.children.values(), new.children.values()
@@ -136,22 +140,28 @@ class _Comparer:
         else:
             yield from self._pair_children(old, new)
 
-    def _descend(self, tops: Iterator[tuple[Branch, Branch] | None], *, has_outcomes: bool) -> Job[None]:
-        stack, trail, steps = [tops], self._trail, 0
-        while stack:
-            for pair in stack[-1]:
-                if not (steps := steps + 1) % (STEP // 4):
-                    yield 1
+    def _descend(self, pairs: Iterator[_Pair | None], *, has_outcomes: bool) -> Job[None]:
+        trail, steps = self._trail, itertools.count(1)
+        pending: list[tuple[Branch, Branch, int]] = []
+        while True:
+            known = len(pending)
+            for pair in pairs:
                 if pair:
-                    trail.append(pair[1].label)
-                    self._compare_branch(*pair, has_outcomes and len(trail) <= _OUTCOME_DEPTH)
-                    stack.append(self._pair_children(*pair))
-                    break
-            else:
-                stack.pop()
-                del trail[-1:]
+                    pending.append((*pair, len(trail)))
+                if not next(steps) % _BRANCHES_PER_STEP:
+                    yield 1
+            if not pending:
+                trail.clear()
+                return
+            pending[known:] = reversed(pending[known:])
+            old, new, depth = pending.pop()
+            trail[depth:] = (new.label,)
+            self._compare_branch(old, new, has_outcomes and depth < _OUTCOME_DEPTH)
+            pairs = self._pair_children(old, new)
+            if not next(steps) % _BRANCHES_PER_STEP:
+                yield 1
 
-    def _pair_children(self, old: Branch, new: Branch) -> Iterator[tuple[Branch, Branch] | None]:
+    def _pair_children(self, old: Branch, new: Branch) -> Iterator[_Pair | None]:
         """Reports the children that are missing or new, at their tops alone. None is a step of work."""
         for label in sorted(old.children | new.children):
             was, now = old.children.get(label), new.children.get(label)
@@ -173,7 +183,7 @@ class _Comparer:
             for outcome in sorted({visit.outcome for visit in now} - allowed):
                 runs = [run for run, visit in new.visits.items() if visit.outcome == outcome]
                 self._differ("outcome", "changed", f"{' or '.join(sorted(allowed))} → {outcome}", new, runs)
-        if len(was) == len(now) == 1 and _traits(*was) == _traits(*now):
+        if len(was) == len(now) == 1 and _TRAITS(*was) == _TRAITS(*now):
             return
         self._compare_kinds(old, new)
         for name in _SECOND_TRIES:
@@ -253,9 +263,6 @@ class _Comparer:
         if len(trail) <= _LONGEST_PATH:
             return trail.copy()
         return [*trail[:2], f"… {len(trail) - 4:,} levels …", *trail[-2:]]
-
-
-_traits = attrgetter("kinds", "count", *_SECOND_TRIES)
 
 
 def _size(branch: Branch) -> str:

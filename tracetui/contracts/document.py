@@ -45,7 +45,7 @@ class Document:
             with warnings.catch_warnings(action="ignore"):
                 values = [Value(self, node, "the contract") for node in yaml.compose_all(text)]
         except MarkedYAMLError as error:
-            self.refuse(*_explain(error))
+            self.refuse(*_explain(error, text))
         except ReaderError as error:
             line = text.count("\n", 0, error.position) + 1
             self.refuse(line, f"YAML does not allow the character U+{error.character:04X}; remove it.")
@@ -132,7 +132,7 @@ class Value:
         number = float(self._bare) if self._bare and _NUMBER.fullmatch(self._bare) else None
         if number is None or not least <= number <= most or (whole and not number.is_integer()):
             bounds = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
-            self._expected(f"a {'whole ' * whole}number {bounds}")
+            self._expected(f"a {'whole ' * whole}number {bounds}", "write digits alone" * (number is None))
         return number
 
     def items(self) -> "list[Value]":
@@ -199,14 +199,18 @@ def _sentence(complaint: str, advice: str) -> str:
     return sentence if sentence.endswith("?") else sentence + "."
 
 
-def _explain(error: MarkedYAMLError) -> tuple[int, str]:
+def _explain(error: MarkedYAMLError, text: str) -> tuple[int, str]:
     problem, context = str(error.problem), str(error.context or "")
     # What was left unclosed is noticed only lines later.
     is_unclosed = any(word in context for word in ("flow", "quoted", "simple key"))
     mark = (error.context_mark if is_unclosed else None) or error.problem_mark
     if "'\\t'" in problem:
         return error.problem_mark.line + 1, "YAML does not allow a tab here; use spaces."
-    if "alias" in problem or "alias" in context:
+    if found := re.search(r"(?m)(^ *|:)\xa0", text):
+        return text.count("\n", 0, found.end()) + 1, "YAML does not take a no-break space for a space."
+    if "'`'" in problem:
+        advice = "remove the Markdown fence around it"
+    elif "alias" in problem or "alias" in context:
         advice = "put a name that begins with * in quotes"
     elif "escape" in problem:
         advice = "put a name with a backslash in single quotes"

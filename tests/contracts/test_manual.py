@@ -1,0 +1,35 @@
+"""The examples in the manual are true."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.contracts.runs import agent
+from tests.support import ROOT
+from tracetui.contracts.loading import load_contract
+
+MANUAL = (ROOT / "docs" / "contracts.md").read_text(encoding="utf-8")
+
+
+def blocks(language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", MANUAL)
+
+
+@pytest.mark.parametrize("example", blocks("console"), ids=lambda example: example.split()[2])
+def test_commands_print_what_is_shown(tracetui, monkeypatch, example):
+    monkeypatch.chdir(ROOT)
+    command, _, shown = example.partition("\n")
+    assert tracetui(*shlex.split(command)[2:]).out == shown
+
+
+def test_the_reference_contract_loads(contract, write):
+    write(agent(), name="history.jsonl")
+    assert len(load_contract(contract(blocks("yaml")[0])).span_rules) == 3
+
+
+def test_the_example_test_passes(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(blocks("python")[0], names)
+    names["test_the_agent_takes_the_required_steps"]()
