@@ -8,7 +8,7 @@ import msgspec
 
 from tracetui.formats.events import Terminated
 from tracetui.formats.values import NO_PARENT
-from tracetui.recording.writer import Writer, now_ms
+from tracetui.recording.writer import Writer
 
 _Id = str | int
 
@@ -32,8 +32,7 @@ class Aftermath:
         writer.prepare()
         self._before = os.stat(writer.path)
 
-    def record(self, reason: str) -> None:
-        at_ms = now_ms()
+    def record(self, reason: str, at_ms: float) -> None:
         try:
             with open(self._writer.path, "rb") as file:
                 now = os.fstat(file.fileno())

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from tracetui.errors import TracetuiError
 from tracetui.recording.transcript import Transcript
+from tracetui.recording.writer import now_ms
 
 # Long enough to flush an exporter, and short enough for someone who is waiting to quit.
 _GRACE_SECONDS = 2.0
@@ -30,7 +31,7 @@ class Command:
     """Runs in a process group of its own, which is ended with it.
 
     Its output goes to `transcript`, or without one to this process's own. `on_death` is called with the
-    reason, from another thread, once the whole group is gone.
+    reason and the time of death, from another thread, once the whole group is gone.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Command:
         argv: Sequence[str],
         environ: dict[str, str],
         transcript: Transcript | None,
-        on_death: Callable[[str], None],
+        on_death: Callable[[str, float], None],
         title: str | None = None,
     ) -> None:
         self.title = title or shlex.join(argv)
@@ -107,6 +108,7 @@ class Command:
 
     def _watch(self, guard: "subprocess.Popen[bytes] | None") -> None:
         self._process.wait()
+        died_at_ms = now_ms()
         # Its helpers notice by themselves, and may have spans to finish.
         if not self._ends_within(_GRACE_SECONDS / 2):
             self._end_group()
@@ -114,7 +116,7 @@ class Command:
         if guard:
             with suppress(OSError):
                 guard.communicate(b"\n")
-        self._on_death(self.state)
+        self._on_death(self.state, died_at_ms)
 
     def _end_group(self) -> None:
         if self.send(signal.SIGTERM) and not self._ends_within(_GRACE_SECONDS):

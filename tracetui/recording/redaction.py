@@ -44,7 +44,7 @@ class Redaction:
         self._hides = not content
         # Names, models and most other short values come up again and again.
         self._short_text = lru_cache(maxsize=4096)(self._text)
-        self._last_resource: tuple[Any, Any] = None, None
+        self._last_origin: dict[str, tuple[Any, Any]] = {}
 
     @property
     def fingerprint(self) -> str:
@@ -96,16 +96,15 @@ class Redaction:
         return cleaned
 
     def _origin(self, origin: dict[str, Any]) -> dict[str, Any]:
-        """The spans of a batch share one resource, which is most of this."""
-        cleaned = dict(origin)
+        """The spans of a batch share one resource and one scope, which are most of this."""
+        cleaned = {}
         for key, value in origin.items():
-            if key == "resource":
-                last = self._last_resource
-                if last[0] is not value:
-                    last = self._last_resource = value, self._value(value, _ANYTHING, 0)
-                cleaned[key] = last[1]
-            elif type(value) is not int:
-                cleaned[key] = self._value(value, _ANYTHING, 0)
+            last = self._last_origin.get(key)
+            if last is None or last[0] is not value:
+                last = value, self._value(value, _ANYTHING, 0)
+                if key in ("resource", "scope"):
+                    self._last_origin[key] = last
+            cleaned[key] = last[1]
         return cleaned
 
     def _fields(self, fields: dict[str, Any], around: Holds, depth: int) -> dict[str, Any]:

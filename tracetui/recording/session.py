@@ -21,15 +21,15 @@ class Listening:
     """The receiver alone, as the explorer's companion. Quitting it needs no question."""
 
     is_running = False
-    title = "OTLP receiver"
 
     def __init__(self, receiver: Receiver, transcript: Transcript) -> None:
+        self.title = _addresses(receiver)
         self._receiver = receiver
         self._transcript = transcript
 
     @property
     def state(self) -> str:
-        return f"listening on {self._receiver.http_endpoint}" if self._receiver.is_listening else "stopped"
+        return "listening" if self._receiver.is_listening else "stopped"
 
     def output(self) -> Sequence[str]:
         return self._transcript.lines
@@ -45,7 +45,7 @@ def listen(writer: Writer, orders: Orders, tell: Callable[[str], None]) -> Recei
         receiver.stop()
         raise
     tell(f"Recording to {writer.path}")
-    tell(f"Listening for OTLP: HTTP at {receiver.http_endpoint}, gRPC at {receiver.grpc_endpoint}")
+    tell(_addresses(receiver))
     return receiver
 
 
@@ -68,10 +68,10 @@ def run(
         if receiver:
             receiver.stop()
 
-    def on_death(reason: str) -> None:
+    def on_death(reason: str, at_ms: float) -> None:
         # A span that is still on its way into the file may be the one that completes a run.
         stop_receiver()
-        aftermath.record(reason)
+        aftermath.record(reason, at_ms)
 
     try:
         aftermath = Aftermath(writer)
@@ -79,6 +79,10 @@ def run(
     except BaseException:
         stop_receiver()
         raise
+
+
+def _addresses(receiver: Receiver) -> str:
+    return f"Send OTLP to {receiver.http_endpoint} (HTTP) or {receiver.grpc_endpoint} (gRPC)"
 
 
 def _exporter_settings(endpoint: str) -> dict[str, str]:

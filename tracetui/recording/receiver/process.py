@@ -68,10 +68,6 @@ class Receiver:
         self._listener.start()
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def http_endpoint(self) -> str:
         return "http://" + authority(self._report.host, self._report.http_port)
 
