@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 from tracetui.analysis.stats import OperationStats
@@ -129,10 +130,10 @@ class Layout(Generic[T]):
         return line
 
     def line(self, item: T) -> Line:
-        return [
-            (f" {pad(column.text(item), width, right=column.numeric)} ", column.role(item))
-            for column, width in self.widths.items()
-        ]
+        return [(self.cell(column, column.text(item)), column.role(item)) for column in self.widths]
+
+    def cell(self, column: Column[T], text: str) -> str:
+        return f" {pad(text, self.widths[column], right=column.numeric)} "
 
     def column_at(self, cell: int) -> Column[T] | None:
         for column, width in self.widths.items():
@@ -145,6 +146,13 @@ class Layout(Generic[T]):
 
 
 def table_lines(columns: Sequence[Column[T]], items: Sequence[T], width: int | None) -> Iterator[Line]:
-    layout = Layout(columns, items, width)
+    """Column by column, so that each distinct text is measured and padded once."""
+    texts = {column: list(map(column.text, items)) for column in columns}
+    widest = [items[each.index(max(dict.fromkeys(each), key=cells))] for each in texts.values() if each]
+    layout = Layout(columns, widest, width)
     yield layout.header()
-    yield from map(layout.line, items)
+    pieces = [
+        zip(map(cache(partial(layout.cell, column)), texts[column]), map(column.role, items), strict=True)
+        for column in layout.widths
+    ]
+    yield from map(list, zip(*pieces, strict=True))
