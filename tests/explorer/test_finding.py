@@ -18,6 +18,12 @@ def test_the_filter_keeps_matches_and_their_ancestors(explore):
     assert len(seat.press("F escape").rows) == 18 and "matches" not in seat.text
 
 
+def test_a_new_query_keeps_the_filter(explore):
+    seat = explore(RESEARCH).press("F").type("name:plan").press("enter")
+    assert seat.rows == ["agent", "plan"]
+    assert (seat.search("name:write").cursor, seat.rows) == ("report", ["agent", "report"])
+
+
 def test_a_jump_lifts_the_filter_that_hides_its_target(explore):
     assert explore(RESEARCH).search("name:plan").press("F e").cursor == "api1"
 
@@ -29,7 +35,7 @@ def test_the_filter_takes_in_what_arrives(explore, write):
     assert seat.settle().rows == ["root", "hit1", "miss", "hit2"]
 
 
-@pytest.mark.parametrize(("typed", "hint"), [("dur>", "needs a number"), ('"rate', "quote is still open")])
+@pytest.mark.parametrize(("typed", "hint"), [("dur>", "as in dur>500ms"), ('"rate', "quote is still open")])
 def test_half_a_query_gets_a_hint_and_changes_nothing(explore, typed, hint):
     seat = explore(RESEARCH).search("fetch").press("F")
     before = seat.lines()[:-1]

@@ -30,8 +30,8 @@ class DetailsPane(Pager):
             self._content = content_of(run.forest, run.trace, span)
             self.top *= span is self._span
             self._span, self._records, self._basis = span, records, None
-        until_ms = run.until_ms if span.status == "open" else None
-        basis = run.analysis.basis, run.answers is None, run.path.basis, run.axis.origin, until_ms
+        openness = (run.until_ms, run.is_settled) if span.status == "open" else None
+        basis = run.analysis.basis, run.answers is None, run.path.basis, run.axis.origin, openness
         if basis != self._basis:
             self._basis, self.heading = basis, [(title_of(span), "")]
             self.show(partial(self._details(run).lines, full=False))
@@ -50,4 +50,5 @@ class DetailsPane(Pager):
             self._content,
             run.axis.origin,
             run.until_ms,
+            run.is_settled,
         )

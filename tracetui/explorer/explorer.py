@@ -169,7 +169,7 @@ class Explorer:
         self._forest = self.feed.forest
         self.run = self.marked = None
         self.runs_table = RunsTable(self.work, self._forest)
-        self.page = self.prompt = self.deferred = None
+        self.page = self.deferred = None
         self._runs: OrderedDict[int, RunView] = OrderedDict()
         self._newest = self._seen = 0
         self._seen_version = -1

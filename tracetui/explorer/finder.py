@@ -35,6 +35,7 @@ class Finder:
         if query is not self.query:
             self.query = query
             self.matches.clear()
+            self.pruned.clear()
         if query and answers:
             self.matches.keep(answers.version, lambda: self._find(query, answers), "Searching")
         found = self.matches.value

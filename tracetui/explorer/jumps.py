@@ -71,15 +71,17 @@ class SpanSearch:
 
     def __init__(self, explorer: Explorer) -> None:
         self._explorer = explorer
+        self._former = explorer.lens.query
 
     @property
     def query(self) -> Query | None:
         return self._explorer.lens.query
 
     def search(self, query: Query | None) -> None:
-        self._explorer.lens.query = query
+        self._explorer.lens.query, self._explorer.lens.is_draft = query, query is not self._former
 
     def accept(self) -> None:
+        self._explorer.lens.is_draft = False
         to_match(self._explorer, None)
 
 

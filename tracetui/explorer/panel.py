@@ -128,9 +128,12 @@ class Panel(Pane):
             place = "" if entry.line is None else f"line {entry.line}"
             if self._names_files and entry.file:
                 place = f"{clip(entry.file.rpartition('/')[2], width // 4)}:{entry.line}"
-            for text in wrap(entry.message, width - 4 - cells(place)):
-                yield index, spread([("  " + text, "")], [(place, "faint")], width), True
-                count, place = count + 1, ""
+            *lines, last = ["  " + text for text in wrap(entry.message, width - 2)]
+            if cells(last) + 2 + cells(place) > width and place:
+                lines, last = [*lines, last], ""
+            yield from ((index, [(text, "")], True) for text in lines)
+            yield index, spread([(last, "")], [(place, "faint")], width), True
+            count += len(lines) + 1
 
     def _list(self, feed: Feed, run: RunView | None, settled: bool) -> Job[Listed]:
         traces = [run.trace] if run else []

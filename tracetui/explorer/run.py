@@ -29,6 +29,8 @@ class Lens:
     """What the person has asked to see. It stays when they turn to another run."""
 
     query: Query | None = None
+    is_draft: bool = False
+    """Whether the query is still being typed. Filtering by it could take the cursor's span away."""
     only_matches: bool = False
     critical_path: bool = False
 
@@ -85,7 +87,7 @@ class RunView(Pane):
             self.path.keep(trace.version, lambda: find_critical_path(trace), "Finding the critical path")
         else:
             self.path.clear()
-        self.finder.keep(lens.query, lens.only_matches, answers)
+        self.finder.keep(lens.query, lens.only_matches and not lens.is_draft, answers)
         self._keep_tree()
         self._keep_time(moment)
 
@@ -205,7 +207,7 @@ class RunView(Pane):
             modes.append([(title, "critical")])
         if query := self._lens.query:
             modes.append([("/ ", "accent bold"), (clip(query.text, 30), "match"), *self.match_count()])
-            if self._lens.only_matches:
+            if self.finder.pruned.value:
                 modes.append([("filtered", "accent")])
         if (magnification := self.axis.magnification) > 1.05:
             times = units.compact(magnification) if magnification >= 10 else f"{magnification:.2g}"

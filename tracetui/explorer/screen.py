@@ -48,7 +48,9 @@ class Screen:
             pane, area = found
 
             def act(explorer: Explorer) -> None:
-                explorer.prompt = None
+                if explorer.prompt:
+                    explorer.prompt.press("escape")
+                    explorer.prompt = None
                 if explorer.page is None:
                     explorer.lower_focus = pane if pane in explorer.lower_panes else None
                 is_inside = x >= area.x and area.y <= y < area.y + area.height

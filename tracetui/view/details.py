@@ -7,6 +7,7 @@ from typing import Any
 from tracetui.analysis.answers import Answers
 from tracetui.analysis.conversation import Message, Part, conversation_of
 from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
 from tracetui.formats.events import Note
 from tracetui.model.content import Content
@@ -33,6 +34,8 @@ class Details:
     content: Content
     origin_ms: float
     until_ms: float
+    settled: bool = True
+    """While it is not, a span that is merely open lacks nothing."""
 
     def lines(self, width: int, *, full: bool) -> Iterator[Line]:
         """In full the conversation comes first; in a pane only its gist does."""
@@ -67,6 +70,7 @@ class Details:
         span, answers = self.span, self.answers
         role = tone(span, answers)
         why = span.facts.error_category or (answers.reasons.of(span) if answers else None)
+        why = None if why == COMPLETION_MISSING and not self.settled else why
         yield [(f"{GLYPHS[role]} {span.status}", f"{role} bold"), (f" {clip(why, 60)}" if why else "", role)]
         yield [
             (clip(span.kind, 30), kind_role(span.kind)),
