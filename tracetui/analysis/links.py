@@ -4,12 +4,13 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from operator import attrgetter
 from typing import TypeVar
 
 from tracetui.analysis.ancestry import Nearest
 from tracetui.jobs import STEP, Job, gather, in_order, in_steps
-from tracetui.model.span import UNTIMED, Facts, Memo, Span
+from tracetui.model.span import UNTIMED, Facts, Span
 from tracetui.model.trace import Trace
 
 # JavaScript starts spans on whole milliseconds, so a retry can seem to begin before the failure ends.
@@ -44,7 +45,7 @@ class Links:
 
 
 def operation(span: Span) -> Operation:
-    return _OPERATIONS[span.name, span.facts]
+    return _operation(span.name, span.facts)
 
 
 def find_links(trace: Trace) -> Job[Links]:
@@ -97,7 +98,8 @@ class _Linker:
             everyone, lambda some: [s for s in some if (s.facts.tool or s.name) in names]
         )
         if "tool" in kinds:
-            yield from self._runs.prepare(named)
+            one_a_parent = yield from gather(named, lambda some: {s.parent: s for s in some}.values())
+            yield from self._runs.prepare(one_a_parent)
         yield from in_steps(named, lambda some: file(some, self._peers, self._key))
         if "model" in kinds:
             calls = yield from gather(everyone, lambda some: [s for s in some if s.facts.kind == "model"])
@@ -229,7 +231,7 @@ class _Linker:
             scope = self._parent(span)
         else:
             scope = run if run.facts.kind == "run" else self._trace.parent_id(run) or run
-        return scope, _OPERATIONS[span.name, span.facts]
+        return scope, _operation(span.name, span.facts)
 
 
 def _finish(span: Span) -> tuple[float, Span]:
@@ -258,10 +260,7 @@ def _is_inside(span: Span, other: Span) -> bool:
     return above is other
 
 
-def _operation(named: tuple[str, Facts]) -> Operation:
-    name, facts = named
+@lru_cache(maxsize=2**14)
+def _operation(name: str, facts: Facts) -> Operation:
     model = facts.requested_model or facts.other_model
     return facts.kind, facts.label(name), model and _RELEASE_DATE.sub("", model)
-
-
-_OPERATIONS = Memo(_operation)

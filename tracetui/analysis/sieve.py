@@ -4,6 +4,8 @@ import re
 
 # JSON has short escapes for the other characters, or decoding puts them in place of bad bytes.
 _LITERAL = re.compile(r'[^"\\/\x00-\x1f\ud800-\udfff\ufffd]+')
+# Looking for one byte is several times faster than looking for two.
+_BACKSLASH = ord("\\")
 _NOT_IN_A_KEY = rb'(?![\w.]*":)'
 
 
@@ -15,7 +17,7 @@ class Sieve:
         self._find = re.compile(re.escape(self._needle.encode()) + (b"" if in_keys else _NOT_IN_A_KEY)).search
 
     def passes(self, data: bytes) -> bool:
-        if data.isascii() and not (b"\\" in data and b"\\u" in data):
+        if data.isascii() and not (_BACKSLASH in data and b"\\u" in data):
             return self._find(data.lower()) is not None
         return self._needle in _unescaped(data).casefold()
 

@@ -1,6 +1,7 @@
 """Counts, times and usage by operation."""
 
 import math
+import random
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -132,8 +133,8 @@ def percentile(runs: Sequence[Sequence[float]], share: float) -> float:
         return sum(bisect_right(run, value) for run in runs)
 
     below, found = -math.inf, math.inf
-    for run in runs:
-        # Each run narrows what the others have to look through.
+    # Each run narrows what the others have to look through, soonest if they come in no order.
+    for run in random.sample(runs, len(runs)):
         low, high = bisect_right(run, below), bisect_left(run, found)
         index = bisect_left(run, rank, low, high, key=count_up_to)
         below = run[index - 1] if index > low else below
