@@ -63,17 +63,14 @@ def _listen(writer: "Writer", orders: "Orders", is_watched: bool) -> None:
     from tracetui.recording.transcript import Transcript
 
     transcript = Transcript()
+    tell = transcript.note if is_watched else warn
     # Being interrupted is the only way to end this, and no failure.
-    with suppress(KeyboardInterrupt):
-        receiver = session.listen(writer, orders, transcript.note if is_watched else warn)
-        try:
-            if is_watched:
-                open_explorer([writer.path], companion=session.Listening(receiver, transcript))
-            else:
-                receiver.wait()
-                raise TracetuiError("Recording has stopped.")
-        finally:
-            receiver.stop()
+    with suppress(KeyboardInterrupt), session.listen(writer, orders, tell) as receiver:
+        if is_watched:
+            open_explorer([writer.path], companion=session.Listening(receiver, transcript))
+        else:
+            receiver.wait()
+            raise TracetuiError("Recording has stopped.")
 
 
 def _run(argv: tuple[str, ...], writer: "Writer", orders: "Orders", is_watched: bool) -> None:

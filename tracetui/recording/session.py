@@ -1,7 +1,8 @@
 """One `tracetui record`: a file, a receiver and perhaps a command, from start to clean-up."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from tracetui.errors import TracetuiError
 from tracetui.recording import extra
@@ -35,18 +36,18 @@ class Listening:
         return self._transcript.lines
 
 
-def listen(writer: Writer, orders: Orders, tell: Callable[[str], None]) -> Receiver:
+@contextmanager
+def listen(writer: Writer, orders: Orders, tell: Callable[[str], None]) -> Iterator[Receiver]:
     if not extra.has_receiver():
         raise TracetuiError(f"The OTLP receiver needs the otel extra; {extra.INSTALL}.")
     receiver = Receiver(writer, orders, tell)
     try:
         writer.prepare()
-    except TracetuiError:
+        tell(f"Recording to {writer.path}")
+        tell(_addresses(receiver))
+        yield receiver
+    finally:
         receiver.stop()
-        raise
-    tell(f"Recording to {writer.path}")
-    tell(_addresses(receiver))
-    return receiver
 
 
 def run(
