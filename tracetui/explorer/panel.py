@@ -153,10 +153,9 @@ class Panel(Pane):
 def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
     broken = [violation for violation in verdict.violations if not violation.pending]
     pending = [violation for violation in verdict.violations if violation.pending]
-    for title, violations, role in (
-        (_BROKEN, broken, "error"),
-        ("contract pending", pending, "open"),
-    ):
+    # What the integrity rules wait for is listed as in progress already.
+    lacking = [violation for violation in pending if not violation.rule.startswith("integrity.")]
+    for title, violations, role in ((_BROKEN, broken, "error"), ("contract pending", lacking, "open")):
         group = Group(title, len(violations), role)
         listed.entries.extend(
             Entry(group, found.message, found.span_id, found.file, found.line)
