@@ -76,7 +76,7 @@ class Explorer:
     def lower_panes(self) -> list[Pane]:
         output: list[Pane] = [self.output] if self.output else []
         if self.run:
-            return [self.details, self.panel, *output]
+            return [self.details, *output, self.panel]
         return [*output, self.panel] if self.panel.entries else output
 
     @property

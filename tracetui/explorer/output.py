@@ -30,6 +30,10 @@ class OutputPane(Pane):
         role = "open" if self.companion.is_running else "muted"
         return [("Output", ""), (" · ", "faint"), (clip(self.companion.state, 40), role)]
 
+    def gist(self) -> Line:
+        """For when the pane is out of sight."""
+        return [(clip(_without_colours(self.printed[-1]), 200), "")] if self.printed else self.title()
+
     def lines(self, width: int, height: int, focused: bool) -> list[Line]:
         self.height = height
         lines: list[Line] = []
@@ -37,8 +41,7 @@ class OutputPane(Pane):
         for printed in reversed(self.printed[: len(self.printed) - self._back]):
             if len(lines) >= height:
                 break
-            text = Text.from_ansi(printed[:_LONGEST_LINE].rstrip()).plain
-            lines[:0] = [[(part, "")] for part in wrap(text or " ", width)]
+            lines[:0] = [[(part, "")] for part in wrap(_without_colours(printed) or " ", width)]
             self._shown += 1
         return lines[-height:] or [[("Nothing printed yet", "faint")]]
 
@@ -49,3 +52,7 @@ class OutputPane(Pane):
         is_at_start = self._back + self._shown >= len(self.printed)
         if steps > 0 or not is_at_start:
             self._back = clamp(self._back - steps, 0, len(self.printed) - self._shown)
+
+
+def _without_colours(printed: str) -> str:
+    return Text.from_ansi(printed[:_LONGEST_LINE].rstrip()).plain

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tracetui.explorer import actions, chrome, keys
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.pane import Pane, clamp
-from tracetui.view.text import Line, clean, fit, width_of, with_role, wrap
+from tracetui.view.text import Line, clean, fit, joined, width_of, with_role, wrap
 
 _SMALLEST = (40, 8)
 # A lower pane needs this much; where two do not fit, they share one place.
@@ -102,11 +102,12 @@ class Screen:
         shown = panes[: max(place.width // _PANE_CELLS, 1)]
         if explorer.lower_focus and explorer.lower_focus not in shown:
             shown[-1] = explorer.lower_focus
-        note: Line = []
+        notes: list[Line] = []
         if explorer.panel not in shown and explorer.panel.counts:
-            note = [("d ", "accent bold"), *explorer.panel.counts]
-        elif explorer.output and explorer.output not in shown:
-            note = [("tab ", "accent bold"), *explorer.output.title()]
+            notes.append([("d ", "accent bold"), *explorer.panel.counts])
+        if explorer.output and explorer.output not in shown:
+            notes.append([("tab ", "accent bold"), *explorer.output.gist()])
+        note = joined(notes, ("   ", ""))
         # The first pane gets half as much again as each other one.
         other = place.width * 2 // (2 * len(shown) + 1)
         widths = [place.width - other * (len(shown) - 1), *[other] * (len(shown) - 1)]
