@@ -61,4 +61,6 @@ def command(
         write(traces, sys.stdout.buffer)
     forest = loader.forest
     if left_out := forest.diagnostics.counts.total() + len(forest.waiting_ends):
-        output.warn(f"{left_out:,} faulty records are not exported as they were; `tracetui show` lists them.")
+        output.warn(
+            f"Faults in the input are not exported; `tracetui show` lists them ({left_out:,} in all)."
+        )

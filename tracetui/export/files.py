@@ -43,7 +43,8 @@ def create(path: Path) -> BinaryIO:
 
 def _identity(file: Path | str | int) -> tuple[int, int] | None:
     try:
-        info = os.stat(file)
+        # `missing/../run.jsonl` names no file until `create` has made the folder.
+        info = os.stat(file if isinstance(file, int) else os.path.realpath(file))
     except OSError:
         return None
     return (info.st_dev, info.st_ino) if stat.S_ISREG(info.st_mode) else None

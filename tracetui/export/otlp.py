@@ -74,7 +74,7 @@ def _span(events: list[Event], termination: str | None) -> dict[str, Any]:
         own["status"] = end.status if end else "open"
     if end and end.error_category:
         own["error_category"] = end.error_category
-    if termination is not None and (not end or end.status == "cancelled" or not start.parent_span_id):
+    if termination is not None:
         own["terminated"] = termination
     otel = start.otel or {}
     span = {
@@ -98,8 +98,8 @@ def _span(events: list[Event], termination: str | None) -> dict[str, Any]:
 
 
 def _event(moment: Moment) -> dict[str, Any]:
-    at = _nanos(moment.timestamp_ms) or "0"
-    return {"timeUnixNano": at, "name": moment.name, "attributes": _attributes(moment.metadata or {})}
+    event = {"name": moment.name, "attributes": _attributes(moment.metadata or {})}
+    return {"timeUnixNano": at, **event} if (at := _nanos(moment.timestamp_ms)) else event
 
 
 def _link(link: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Langfuse's exported traces, and its observations on their own."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from tracetui.formats.conventions import kind_of
@@ -17,13 +18,13 @@ def claims(record: dict[str, Any]) -> bool:
         return False
     if "observations" in record or "observations" in fields(record.get("trace")):
         return True
-    return "parentObservationId" in record or (
-        "level" in record and "startTime" in record and "traceId" in record
-    )
+    if "parentObservationId" in record or "parent_observation_id" in record:
+        return True
+    return "level" in record and "startTime" in record and "traceId" in record
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
-    if "startTime" in record:
+    if "startTime" in record or "start_time" in record:
         yield _span(record, None)
         return
     trace = fields(record.get("trace")) or record
@@ -33,6 +34,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
 
 
 def _span(observation: dict[str, Any], trace_id: Any) -> Whole | Unreadable:
+    if "start_time" in observation:  # As the Python SDK's objects are dumped.
+        observation = {_camel_case(key): value for key, value in observation.items()}
     get = observation.get
     trace_id, span_id = identifier(get("traceId") or trace_id), identifier(get("id"))
     if not trace_id or not span_id:
@@ -66,6 +69,12 @@ def _span(observation: dict[str, Any], trace_id: Any) -> Whole | Unreadable:
         error_message=text(get("statusMessage")) or None,
         events=[Note("first_output", first_output, {})] if first_output else None,
     )
+
+
+@lru_cache(maxsize=256)
+def _camel_case(key: str) -> str:
+    first, *others = key.split("_")
+    return first + "".join(map(str.capitalize, others))
 
 
 def _total(usage: dict[str, Any], direction: str) -> float:

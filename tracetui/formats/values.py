@@ -44,7 +44,7 @@ def otel_id(value: Any, digits: int) -> str | None:
 def number(value: Any) -> float | None:
     if isinstance(value, str):
         try:
-            value = int(value) if value.isdigit() else float(value)
+            value = int(value) if value.removeprefix("-").isdigit() else float(value)
         except ValueError:
             return None
     return value if type(value) in (int, float) and abs(value) < LARGEST_NUMBER else None

@@ -2,6 +2,10 @@
 
 import codecs
 import json
+import re
+
+# These NULs are no UTF-16 or UTF-32: a log that was emptied under its writer, and the length of a protobuf.
+_NO_TEXT = re.compile(rb"\0{4}|\0...\n", re.DOTALL)
 
 
 class Transcoder:
@@ -18,12 +22,11 @@ class Transcoder:
     def convert(self, data: bytes, *, last: bool = False) -> bytes:
         if self._head is not None:
             data = self._head + data
-            if len(data) < 4 and not last:
+            if len(data) < 5 and not last:
                 self._head = data
                 return b""
             self._head = None
-            # A log that was emptied under its writer begins with a run of NULs, which is no UTF-32.
-            encoding = json.detect_encoding(data) if data[:4].strip(b"\0") else "utf-8"
+            encoding = "utf-8" if _NO_TEXT.match(data) else json.detect_encoding(data)
             if not encoding.startswith("utf-8"):
                 self._decoder = codecs.getincrementaldecoder(encoding)("replace")
         return self._decoder.decode(data, last).encode() if self._decoder else data

@@ -171,6 +171,9 @@ class Framer:
         """Whether this is a line torn after a colon, which takes the next line for its value."""
         buffer, start = self._cursor.buffer, self._cursor.position
         second_line = buffer.find(b"\n{", start, buffer.find(b"\n", start) + 2)
+        # An item of a list that is still being written is not yet a line of its own.
+        if not buffer.endswith(b"\n") and not buffer[start:second_line].rstrip().endswith(b":"):
+            return False
         try:
             return second_line > 0 and self._is_record(decode(memoryview(buffer)[second_line:]))
         except (ValueError, RecursionError):

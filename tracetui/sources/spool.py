@@ -43,12 +43,16 @@ class Copy:
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
+        # Stretch `n` runs from `_starts[n]` to `_starts[n + 1]`, and is at `_places[n]` in the spool.
         self._starts = array("q", [0])
         self._places = array("q")
 
     def append(self, data: bytes) -> None:
-        self._places.append(self._spool.append(data))
-        self._starts.append(self._starts[-1] + len(data))
+        place = self._spool.append(data)
+        if not self._places or place != self._places[-1] + self._starts[-1] - self._starts[-2]:
+            self._places.append(place)
+            self._starts.append(self._starts[-1])
+        self._starts[-1] += len(data)
 
     def read_at(self, offset: int, size: int) -> bytes:
         pieces = []
