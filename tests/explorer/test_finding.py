@@ -91,3 +91,7 @@ def test_each_question_takes_one_key_that_the_footer_names(explore, size, sample
     seat = explore(SAMPLES / sample, size=size)
     assert hint in seat.footer
     assert answer in seat.press(key).text
+
+
+def test_a_filter_that_was_cancelled_does_not_come_back(explore):
+    assert len(explore(RESEARCH).press("F escape").search("name:plan").rows) == 18

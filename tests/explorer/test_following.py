@@ -110,3 +110,21 @@ def test_keys_are_answered_while_loading_and_a_jump_waits_for_its_answer(explore
     assert "loading" in seat.lines()[0] and "Still reading" in seat.headline
     assert "Analysing" in seat.press("e", settle=False).footer
     assert seat.settle().cursor == "s5" and "9,000 spans" in seat.lines()[0]
+
+
+def test_a_rerun_is_watched_as_the_first_run_was(explore, write):
+    path = write(span("a", trace="wanted"))
+    asked, newest = explore(path, trace_id="wanted"), explore(path).press("j t /")
+    path.write_bytes(b"")
+    assert "It is empty so far" in newest.settle().text and not newest.explorer.prompt
+    for at, trace in enumerate(["first", "wanted", "last"]):
+        append(path, started("b", at=at, trace=trace))
+        newest.settle()
+    assert (asked.settle().run_id, newest.run_id) == ("wanted", "last")
+
+
+def test_a_file_that_is_deleted_stays_on_show(explore, write):
+    path = write(span("a"))
+    seat = explore(path)
+    path.unlink()
+    assert "file is gone" in seat.settle().lines()[0] and seat.rows == ["a"]

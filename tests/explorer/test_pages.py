@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.explorer.seat import aged
-from tests.support import ROOT, SAMPLES, append, span, started
+from tests.support import ROOT, SAMPLES, append, ended, span, started
 from tracetui.contracts.loading import load_contract
 from tracetui.explorer import keys
 from tracetui.explorer.help import spelled
@@ -131,3 +131,26 @@ def test_help_and_the_manual_name_every_key(explore):
     for key in (key for section in keys.SECTIONS.values() for key in section if key.names not in "2345678"):
         assert key.does in page or key.names.isdigit()
         assert f"`{spelled(key.names).split()[0]}`" in manual
+
+
+def test_the_page_of_details_keeps_up_and_steps_through_spans(explore, write):
+    path = write(started("root"), started("call", "root"))
+    seat = explore(path).press("enter right")
+    assert seat.cursor == "call" and "○ open" in seat.line_with("tool")
+    append(path, ended("call", 9, "error", message="the reason why"))
+    assert "│ the reason why" in seat.settle().text
+
+
+def test_the_page_of_details_is_searched_as_text(explore):
+    seat = explore(
+        span("s", body="\n".join(f"{'Needle' if n in (300, 700) else 'hay'} {n}" for n in range(999)))
+    )
+    assert "Needle 300" in seat.press("enter").search("needle").text
+    assert "Needle 700" in seat.press("n").text and "Needle 300" in seat.press("n").text
+    assert "no match" in seat.search("pin").text
+
+
+def test_statistics_name_the_open_span_that_they_leave_out(explore):
+    seat = explore(SAMPLES / "killed_run.jsonl").press("s y")
+    assert "4 open spans, such as load_fixtures  ≥ 2." in seat.text
+    assert seat.explorer.clipboard is None

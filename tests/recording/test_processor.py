@@ -113,4 +113,4 @@ def test_kill_9_leaves_the_running_spans_open(path, shown):
 
 def test_without_the_extra_the_import_says_how_to_get_it():
     result = run(python("import sys; sys.modules['opentelemetry'] = None; import tracetui.otel"))
-    assert "pip install 'tracetui[otel]'" in result.stderr.splitlines()[-1]
+    assert "pip install '.[otel]'" in result.stderr.splitlines()[-1]

@@ -129,7 +129,7 @@ def test_what_cannot_start_is_one_sentence(tracetui, path):
 def test_without_the_extra_only_the_receiver_is_missing(path):
     refused = run(python(WITHOUT_THE_EXTRA, "record", "-o", path, "--port", 0, "--grpc-port", 0))
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
-    assert "pip install 'tracetui[otel]'" in refused.stderr
+    assert "pip install '.[otel]'" in refused.stderr
     agent = python("import tracetui; tracetui.Tracer().span('run', 'agent').__enter__()")
     assert run(python(WITHOUT_THE_EXTRA, "record", "-o", path, "--", *agent)).returncode == 0
     assert events_in(path)[-1]["reason"] == "exit code 0"

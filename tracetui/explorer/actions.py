@@ -1,5 +1,6 @@
 """What the keys do, beyond moving and jumping."""
 
+from tracetui.explorer.details import DetailsPane
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.jumps import SpanSearch
 from tracetui.explorer.pager import Pager
@@ -29,7 +30,8 @@ def enter(explorer: Explorer) -> None:
         elif entry:
             explorer.say("No span in the tree goes with this", "warning")
     elif run and focus is not explorer.output:
-        explorer.open_page(explorer.details.in_full(run))
+        explorer.open_page(page := DetailsPane(explorer.work, full=True))
+        page.search(explorer.lens.query)
 
 
 def go_back(explorer: Explorer) -> None:
@@ -63,18 +65,18 @@ def toggle_panel(explorer: Explorer) -> None:
 
 
 def search(explorer: Explorer) -> None:
-    if explorer.page is explorer.runs_table:
-        explorer.prompt = Prompt(explorer.runs_table)
+    if isinstance(explorer.page, RunsTable | Pager):
+        explorer.prompt = Prompt(explorer.page)
     else:
         explorer.open_page(None)
         explorer.lower_focus, explorer.prompt = None, Prompt(SpanSearch(explorer))
 
 
 def toggle_filter(explorer: Explorer) -> None:
-    lens = explorer.lens
-    lens.only_matches = not (lens.only_matches and lens.query)
-    if not lens.query:
-        search(explorer)
+    if explorer.lens.query:
+        explorer.lens.only_matches = not explorer.lens.only_matches
+    else:
+        explorer.prompt = Prompt(SpanSearch(explorer, then_filter=True))
 
 
 def toggle_critical_path(explorer: Explorer) -> None:
@@ -94,6 +96,7 @@ def step_run(explorer: Explorer, run: RunView, direction: int) -> None:
 
 
 def follow(explorer: Explorer) -> None:
+    explorer.open_page(None)
     explorer.is_following, explorer.sought_id = True, None
     explorer.say("Keeping to the newest run until the next key")
 
@@ -106,7 +109,7 @@ def toggle_runs(explorer: Explorer) -> None:
 
 def toggle_stats(explorer: Explorer) -> None:
     run, is_open = explorer.run, isinstance(explorer.page, StatsTable)
-    explorer.open_page(StatsTable(explorer.work, run.forest, run.trace) if run and not is_open else None)
+    explorer.open_page(StatsTable(explorer.work, run) if run and not is_open else None)
 
 
 def mark(explorer: Explorer, run: RunView) -> None:

@@ -16,17 +16,19 @@ _GAP = ("  ", "")
 _TREE_HINTS = (
     ("e", "error"),
     ("r", "retry"),
-    ("o", "open"),
+    ("o", "open span"),
     ("s", "stats"),
-    ("/", "search"),
-    ("t", "runs"),
     ("enter", "details"),
+    ("t", "runs"),
+    ("/", "search"),
     ("c", "critical path"),
     ("z", "zoom"),
     ("space", "fold"),
     ("d", "diagnostics"),
 )
-_PAGER_HINTS = (("↑↓", "scroll"), ("esc", "back"))
+_MINOR_KEYS = ("c", "z", "space", "d")
+_MATCH_HINTS = (("n", "next match"), ("F", "filter"), ("esc", "clear"))
+_PAGER_HINTS = (("↑↓", "scroll"), ("esc", "back"), ("/", "search"))
 _LAST_HINTS = (("?", "help"), ("q", "quit"))
 _METER_CELLS = 10
 # Any sooner and the words would flicker between events.
@@ -94,22 +96,35 @@ def footer(explorer: Explorer, width: int) -> tuple[Line, dict[range, str]]:
     if explorer.prompt:
         count = explorer.run.match_count() if explorer.run and explorer.page is None else []
         return with_role(explorer.prompt.line(width, status or [*count, (" ", "")]), "bar"), {}
-    focus = explorer.focus
-    if focus is None:
-        hints = []
-    else:
-        hints = list(focus.hints or (_TREE_HINTS if focus is explorer.run else _PAGER_HINTS))
-    if focus is explorer.run and explorer.lens.query:
-        hints[:0] = [("n", "next match"), ("F", "filter"), ("esc", "clear")]
-    hints += _LAST_HINTS
-    while hints and 1 + sum(width_of(_hint(*hint)) for hint in hints) + width_of(status) > width + 1:
-        del hints[-1 - len(_LAST_HINTS) * (len(hints) > len(_LAST_HINTS))]
+    hints = _hints_that_fit(explorer, width - width_of(status))
     line: Line = [(" ", "")]
     spots = {}
     for key, does in hints:
         spots[range(width_of(line), width_of(line) + cells(key + does) + 1)] = key.replace("esc", "escape")
         line += _hint(key, does)
     return with_role(spread([*line[:-1], (line[-1][0].rstrip(), line[-1][1])], status, width), "bar"), spots
+
+
+def _hints_that_fit(explorer: Explorer, width: int) -> list[tuple[str, str]]:
+    focus, run = explorer.focus, explorer.run
+    hints = [] if focus is None else list(focus.hints or _PAGER_HINTS)
+    idle: list[str] = []
+    if run and focus is run:
+        hints = [*_MATCH_HINTS * bool(explorer.lens.query), *_TREE_HINTS]
+        lead_somewhere = {
+            "t": len(run.forest.traces) > 1,
+            "o": run.trace.open_count,
+            "r": not run.answers or run.answers.attempts,
+            "e": run.trace.failures,
+        }
+        idle = [key for key, leads in lead_somewhere.items() if not leads]
+    # From the end, but the keys that lead nowhere in this run before the few that always matter.
+    spare = sorted(hints, key=lambda hint: (hint[0] in _MINOR_KEYS, hint[0] in idle))[::-1]
+    hints += _LAST_HINTS
+    for hint in (*spare, *_LAST_HINTS):
+        if sum(width_of(_hint(*each)) for each in hints) > width:
+            hints.remove(hint)
+    return hints
 
 
 def _hint(key: str, does: str) -> Line:
@@ -125,6 +140,8 @@ def _state(explorer: Explorer) -> Line:
         return [("○ waiting", "muted")]
     if feed.is_finished:
         return [("■ read to the end", "muted")]
+    if not feed.is_there:
+        return [("○ file is gone", "warning")]
     if feed.is_quiet and not explorer.is_producer_alive:
         return [("○ following", "muted")]
     return [("● ", "ok"), ("following", "muted")]

@@ -1,4 +1,4 @@
-"""The details of the span under the cursor."""
+"""The details of the span under the cursor, in their pane or as a page."""
 
 from functools import partial
 
@@ -9,36 +9,44 @@ from tracetui.model.content import Content, content_of, places_of
 from tracetui.model.span import Span
 from tracetui.view.details import Details, title_of
 
+_PANE_HINTS = (("↑↓", "scroll"), ("enter", "in full"), ("esc", "back"), ("tab", "next pane"))
+_PAGE_HINTS = (("esc", "back"), ("←→", "other spans"), ("/", "search"), ("n", "next match"), ("y", "copy"))
+
 
 class DetailsPane(Pager):
-    hints = (("↑↓", "scroll"), ("enter", "in full"), ("tab", "next pane"), ("esc", "back"))
-
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, *, full: bool = False) -> None:
         super().__init__(work, [])
+        self.hints = _PAGE_HINTS if full else _PANE_HINTS
+        self._full = full
+        self._run: RunView | None = None
         self._span: Span | None = None
         self._content = Content({}, [])
-        self._records = 0
+        self._records: object = None
         self._basis: object = None
 
-    def keep(self, run: RunView | None) -> None:
-        if run is None:
-            self._span, self.heading = None, []
-            self.show(lambda _: ())
-            return
-        span, records = run.span, len(places_of(run.forest, run.trace, run.span))
+    def keep(self, run: RunView) -> None:
+        span, records = run.span, places_of(run.forest, run.trace, run.span)
         if span is not self._span or records != self._records:
             self._content = content_of(run.forest, run.trace, span)
-            self.top *= span is self._span
+            if span is not self._span:
+                self.top = 0
+                self.search(self.query)
             self._span, self._records, self._basis = span, records, None
+        self._run = run
+        # A page may be scrolled far down, and laying it out again for each new measure would be slow.
+        if self._full and self._basis and (self.top or self in self.work.tasks):
+            return
         openness = (run.until_ms, run.is_settled) if span.status == "open" else None
         basis = run.analysis.basis, run.answers is None, run.path.basis, run.axis.origin, openness
         if basis != self._basis:
             self._basis, self.heading = basis, [(title_of(span), "")]
-            self.show(partial(self._details(run).lines, full=False))
+            self.show(partial(self._details(run).lines, full=self._full))
 
-    def in_full(self, run: RunView) -> Pager:
-        self.keep(run)
-        return Pager(self.work, self.heading, partial(self._details(run).lines, full=True))
+    def press(self, key: str) -> bool:
+        steps = {"left": -1, "h": -1, "right": 1, "l": 1}
+        if self._run and key in steps:
+            self._run.move(steps[key])
+        return key in steps
 
     def _details(self, run: RunView) -> Details:
         return Details(

@@ -48,8 +48,8 @@ class Explorer:
         self.details = DetailsPane(self.work)
         self.panel = Panel(self.work, contract)
         self.output = OutputPane(companion) if companion else None
-        self.is_following = trace_id is None
-        self.sought_id = trace_id
+        self.is_following = True
+        self.sought_id: str | None = None
         """The beginning of the id of a run that was asked for and has not come yet."""
         self.run: RunView | None = None
         self.marked: Trace | None = None
@@ -64,6 +64,7 @@ class Explorer:
         self.wants_exit = False
         self.deferred: Callable[[], bool] | None = None
         """What the last key still has to do, once the work that it waits for is done."""
+        self._trace_id = trace_id
         self._notice_until = 0.0
         self._began_ms = time.time() * 1000
         self._start_afresh()
@@ -110,7 +111,10 @@ class Explorer:
         if self.deferred and self.deferred():
             self.deferred = None
             self._keep_run()
-        self.details.keep(self.run)
+        for pane in (self.details, self.page):
+            if self.run and isinstance(pane, DetailsPane):
+                pane.keep(self.run)
+        self.details.query = self.lens.query
         self.panel.keep(self.feed, self.run, self._moment().is_quiet)
         if self.lower_focus not in self.lower_panes:
             self.lower_focus = None
@@ -124,7 +128,14 @@ class Explorer:
         """Changes when something other than a key has changed what the panes show."""
         feed, run, task = self.feed, self.run, self.work.awaited()
         return (
-            (id(feed.forest), feed.forest.version, feed.bytes_read, feed.trouble, feed.is_loading),
+            (
+                id(feed.forest),
+                feed.forest.version,
+                feed.bytes_read,
+                feed.trouble,
+                feed.is_loading,
+                feed.is_there,
+            ),
             (self.work.results, task and round(task.progress, 2), self._moment().is_quiet),
             run and (run.index, run.until_ms),
             self.output and (self.output.printed, self.output.companion.state),
@@ -169,7 +180,10 @@ class Explorer:
         self._forest = self.feed.forest
         self.run = self.marked = None
         self.runs_table = RunsTable(self.work, self._forest)
-        self.page = self.deferred = None
+        self.is_following, self.sought_id = self._trace_id is None, self._trace_id
+        if self.prompt:
+            self.prompt.press("escape")
+        self.page = self.prompt = self.deferred = None
         self._runs: OrderedDict[int, RunView] = OrderedDict()
         self._newest = self._seen = 0
         self._seen_version = -1

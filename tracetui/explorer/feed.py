@@ -1,6 +1,7 @@
 """Keeps the forest up with its inputs, and starts over when they do."""
 
 import gc
+import os
 import time
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,7 @@ from tracetui.jobs import Job
 from tracetui.model.assembler import PendingLimits
 from tracetui.model.forest import Forest
 from tracetui.model.loader import Loader
-from tracetui.sources.inputs import Inputs
+from tracetui.sources.inputs import STDIN, Inputs
 from tracetui.sources.tail import Rewritten
 
 # Reading that has gone on for this long is a backlog rather than the latest news.
@@ -33,6 +34,7 @@ class Feed:
         self.bytes_read = 0
         self.is_quiet = False
         self.is_finished = False
+        self.is_there = False
         self._has_caught_up = False
         self._reading_since: float | None = None
 
@@ -72,8 +74,9 @@ class Feed:
             self.trouble = str(error)
         sources = self.loader.inputs.sources
         self.bytes_read = sum(source.progress()[0] for source in sources)
-        self.is_quiet = self.loader.is_quiet()
         self.is_finished = bool(sources) and all(source.finished for source in sources)
+        self.is_quiet = self.is_finished or self.loader.is_quiet()
+        self.is_there = any(name == STDIN or os.path.exists(name) for name in self.names)
         if not self.forest.traces:
             self.refusal = self._refusal()
         self._has_caught_up, self._reading_since = True, None

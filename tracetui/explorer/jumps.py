@@ -17,6 +17,8 @@ def to_next(explorer: Explorer, target: Target, direction: int) -> None:
         spans = answers.failures if target == "failure" else answers.open
         if spans:
             _visit(explorer, run, spans, answers.outline.step(spans, run.span, direction), target)
+        elif answers.open:
+            explorer.say("No failure, but spans are open: o goes to them", "warning")
         else:
             _say_none(explorer, target)
 
@@ -69,8 +71,9 @@ def to_match(explorer: Explorer, direction: int | None) -> None:
 class SpanSearch:
     """What the prompt searches when the tree is on show."""
 
-    def __init__(self, explorer: Explorer) -> None:
+    def __init__(self, explorer: Explorer, *, then_filter: bool = False) -> None:
         self._explorer = explorer
+        self._then_filter = then_filter
         self._former = explorer.lens.query
 
     @property
@@ -78,10 +81,13 @@ class SpanSearch:
         return self._explorer.lens.query
 
     def search(self, query: Query | None) -> None:
-        self._explorer.lens.query, self._explorer.lens.is_draft = query, query is not self._former
+        lens = self._explorer.lens
+        lens.query, lens.is_draft = query, query is not self._former
+        lens.only_matches &= query is not None
 
     def accept(self) -> None:
         self._explorer.lens.is_draft = False
+        self._explorer.lens.only_matches |= self._then_filter
         to_match(self._explorer, None)
 
 

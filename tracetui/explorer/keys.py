@@ -4,8 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracetui.explorer import actions, copying, jumps
+from tracetui.explorer.details import DetailsPane
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.help import HelpPage
+from tracetui.explorer.pager import Pager
 from tracetui.explorer.pane import Pane
 from tracetui.explorer.run import RunView
 
@@ -42,6 +44,16 @@ def _in_tree(act: Callable[[RunView], object]) -> Act:
     return lambda explorer: isinstance(explorer.focus, RunView) and act(explorer.focus)
 
 
+def _to_match(direction: int) -> Act:
+    in_tree = _on_run(lambda it, _: jumps.to_match(it, direction))
+    return lambda it: it.page.go_to_match(direction) if isinstance(it.page, Pager) else in_tree(it)
+
+
+def _on_span(act: Act) -> Act:
+    """Such a key does nothing while a page hides the span."""
+    return lambda it: (it.page is None or isinstance(it.page, DetailsPane)) and act(it)
+
+
 def _fold_to(depth: int) -> Key:
     return Key(str(depth), f"fold to depth {depth}", _on_run(lambda _, run: run.tree.fold_to(depth)))
 
@@ -62,8 +74,8 @@ SECTIONS: dict[str, list[Key]] = {
     ],
     "Search": [
         Key("/", "search", actions.search),
-        Key("n", "next match", _on_run(lambda it, _: jumps.to_match(it, 1))),
-        Key("N", "previous match", _on_run(lambda it, _: jumps.to_match(it, -1))),
+        Key("n", "next match", _to_match(1)),
+        Key("N", "previous match", _to_match(-1)),
         Key("F", "only matches and their ancestors", _on_run(lambda it, _: actions.toggle_filter(it))),
     ],
     "Time": [
@@ -104,8 +116,8 @@ SECTIONS: dict[str, list[Key]] = {
         Key("tab", "next pane", lambda it: actions.next_pane(it, 1)),
         Key("shift+tab", "previous pane", lambda it: actions.next_pane(it, -1)),
         Key("d", "diagnostics panel", actions.toggle_panel),
-        Key("y", "copy the span as JSON", copying.copy_span),
-        Key("Y", "copy the subtree as text", copying.copy_subtree),
+        Key("y", "copy the span as JSON", _on_span(copying.copy_span)),
+        Key("Y", "copy the subtree as text", _on_span(copying.copy_subtree)),
         Key("?", "help", _toggle_help),
         Key("escape", "close, cancel or go back", actions.go_back),
         Key("q ctrl+c ctrl+q", "quit", actions.leave),

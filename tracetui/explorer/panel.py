@@ -55,6 +55,8 @@ class Panel(Pane):
         self._cursor = self._top = 0
         self._drawn: list[int] = []
         self._names_files = False
+        self.has_had_entries = False
+        """For this run. Until then it leaves its place to the details, and after that it does not flicker."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -74,12 +76,13 @@ class Panel(Pane):
 
     def keep(self, feed: Feed, run: RunView | None, settled: bool) -> None:
         if run is not self._run or (run and not run.is_worth_analysing):
-            self._run, self._cursor = run, 0
+            self._run, self._cursor, self.has_had_entries = run, 0, False
             self._listed.clear()
         if run is None or run.is_worth_analysing:
             self._names_files = len(feed.loader.inputs.sources) > 1
             basis = feed.forest.version, feed.bytes_read, settled
             self._listed.keep(basis, lambda: self._list(feed, run, settled))
+            self.has_had_entries |= bool(self.entries)
 
     def title(self) -> Line:
         return self.counts or [("Diagnostics", "")]
@@ -90,7 +93,7 @@ class Panel(Pane):
         if not self.entries:
             self._drawn = []
             is_known = self._listed.value is not None
-            return [[("✓ ", "ok"), ("Nothing missing, repeated or unreadable", "muted")]] * is_known
+            return [[("✓ ", "ok"), ("Nothing is missing or unreadable", "muted")]] * is_known
         self._top = clamp(self._top, self._cursor - height + 1, self._cursor)
         while True:
             drawn = list(self._lines_from(self._top, width, height + 1))

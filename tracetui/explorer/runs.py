@@ -16,7 +16,7 @@ from tracetui.view.text import Line, clip
 
 
 class RunsTable(Table[Summary]):
-    hints = (("enter", "open"), ("←→", "sort"), ("space", "reverse"), ("/", "search"), ("esc", "back"))
+    hints = (("enter", "open"), ("esc", "back"), ("/", "search"), ("←→", "sort"), ("space", "reverse"))
 
     def __init__(self, work: Work, forest: Forest) -> None:
         super().__init__(work, RUN_COLUMNS, next(each for each in RUN_COLUMNS if each.title == "Started"))

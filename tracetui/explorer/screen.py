@@ -99,9 +99,10 @@ class Screen:
 
     def _lower(self, panes: list[Pane], place: Area) -> list[Line]:
         explorer = self._explorer
-        shown = panes[: max(place.width // _PANE_CELLS, 1)]
+        shown = [pane for pane in panes if pane is not explorer.panel or explorer.panel.has_had_entries]
+        shown = shown[: max(place.width // _PANE_CELLS, 1)]
         if explorer.lower_focus and explorer.lower_focus not in shown:
-            shown[-1] = explorer.lower_focus
+            shown = [*shown[: max(place.width // _PANE_CELLS, 1) - 1], explorer.lower_focus]
         notes: list[Line] = []
         if explorer.panel not in shown and explorer.panel.counts:
             notes.append([("d ", "accent bold"), *explorer.panel.counts])
@@ -126,7 +127,9 @@ class Screen:
         lines = _filled(pane.lines(area.width, area.height, focused), area.width, area.height)
         edge = _scroll_bar(pane, area.height, ("│", role))
         return [
-            _rule("╭╮", with_role(pane.title(), "bold"), [], place.width, role),
+            _rule(
+                "╭╮", with_role(pane.title(), "bold resting" if focused else "bold"), [], place.width, role
+            ),
             *([("│ ", role), *line, (" ", ""), piece] for line, piece in zip(lines, edge, strict=True)),
             _rule("╰╯", [], note, place.width, role),
         ]
@@ -143,12 +146,12 @@ class Screen:
             return [(title, "bold"), ("t lists the runs so far.", "muted")]
         if explorer.output:
             return [("Waiting for the first span", "bold"), (explorer.output.companion.title, "muted")]
-        if not feed.loader.inputs.sources:
+        if not feed.is_there:
             return [
                 (f"Waiting for {names}", "bold"),
                 ("Spans show here as soon as they are written.", "muted"),
             ]
-        why = feed.loader.why_empty() if feed.bytes_read else "Nothing has been read from it yet."
+        why = feed.loader.why_empty() if feed.bytes_read else "It is empty so far."
         return [(f"Waiting for the first span in {names}", "bold"), (why, "muted")]
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Sequence
 
 from tracetui.analysis.stats import OperationStats, Tally, find_stats
+from tracetui.explorer.run import RunView
 from tracetui.explorer.table import Table
 from tracetui.explorer.work import Work
-from tracetui.jobs import Job, in_steps
-from tracetui.model.forest import Forest
+from tracetui.jobs import STEP, Job, in_steps
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 from tracetui.view import units
@@ -15,11 +15,11 @@ from tracetui.view.text import Line, clip
 
 
 class StatsTable(Table[OperationStats]):
-    def __init__(self, work: Work, forest: Forest, trace: Trace) -> None:
+    def __init__(self, work: Work, run: RunView) -> None:
         super().__init__(
             work, STATS_COLUMNS, next(each for each in STATS_COLUMNS if each.title == "Self time")
         )
-        self._forest, self._trace = forest, trace
+        self._run, self._forest, self._trace = run, run.forest, run.trace
         self._all_runs = False
         self._tallies: dict[Hashable, Tally] = {}
         self._preamble: list[Line] = []
@@ -28,10 +28,10 @@ class StatsTable(Table[OperationStats]):
     def hints(self) -> tuple[tuple[str, str], ...]:  # type: ignore[override]
         return (
             ("enter", "costliest span" if self._is_by_usage() else "slowest span"),
-            ("←→", "sort"),
-            ("space", "reverse"),
-            ("a", "this run" if self._all_runs else "all runs"),
             ("esc", "back"),
+            ("←→", "sort"),
+            ("a", "this run" if self._all_runs else "all runs"),
+            ("space", "reverse"),
         )
 
     def extreme(self) -> tuple[Trace, Span] | None:
@@ -62,9 +62,10 @@ class StatsTable(Table[OperationStats]):
     def find(self, into: list[OperationStats]) -> Job[None]:
         found = yield from find_stats(self._forest.traces if self._all_runs else [self._trace])
         tallies: dict[Hashable, Tally] = {}
-        time, tokens = _Leader(), _Leader()
+        time, tokens, open_counts = _Leader(), _Leader(), []
 
         def add(some: Sequence[Tally]) -> None:
+            open_counts.append(sum(tally.stats.open for tally in some))
             for tally in some:
                 tallies[self.identity(tally.stats)] = tally
                 into.append(tally.stats)
@@ -73,12 +74,20 @@ class StatsTable(Table[OperationStats]):
 
         yield from in_steps(found, add)
         self._tallies = tallies
-        still_open = sum(each.open for each in into)
         self._preamble = [
             time.line("Most time", f"{units.duration(time.most)} self time", "No span has a duration"),
             tokens.line("Most tokens", f"{units.compact(tokens.most)} tokens", "No span reports tokens"),
-            [(f" {'Not timed':<13}{units.counted(still_open, 'open span')}", "muted")] * bool(still_open),
+            self._untimed(sum(open_counts)) if any(open_counts) else [],
         ]
+
+    def _untimed(self, count: int) -> Line:
+        """Open spans enter no statistic, though one of them may well have taken longest."""
+        line: Line = [(f" {'Not counted':<13}{units.counted(count, 'open span')}", "muted")]
+        leaves = self._run.answers.open_leaves[:STEP] if self._run.answers and not self._all_runs else []
+        if leaves and (longest := min(leaves)).started_at_ms is not None:
+            lasted = units.estimate(self._run.until_ms - longest.start)
+            line += [(", such as ", "muted"), (clip(longest.label, 40), "bold"), (f"  {lasted}", "open")]
+        return line
 
     def _is_by_usage(self) -> bool:
         return self.sorted_by.title in ("Tokens", "Cost")

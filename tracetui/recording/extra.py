@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-INSTALL = "install it with `pip install 'tracetui[otel]'`"
+INSTALL = "install it with `pip install '.[otel]'` in tracetui's checkout"
 _RECEIVER_NEEDS = ("aiohttp", "grpc", "google.rpc", "opentelemetry.proto")
 
 

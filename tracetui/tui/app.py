@@ -36,7 +36,7 @@ class ExplorerApp(workarounds.DiscreetApp):
     CommandPalette > Vertical { width: 64; }
     CommandPalette SearchIcon { display: none; }
     CommandPalette CommandList { scrollbar-size-vertical: 1; scrollbar-background: $surface; }
-    CommandPalette:ansi CommandList > .option-list--option-highlighted { text-style: bold reverse; }
+    CommandList:nocolor > .option-list--option-highlighted { text-style: bold underline; }
     """
 
     def __init__(self, explorer: Explorer, scheme: Scheme = "dark") -> None:
@@ -52,7 +52,7 @@ class ExplorerApp(workarounds.DiscreetApp):
         self._watcher: Watcher | None = None
         if has_own_colours:
             self.register_theme(_theme(scheme))
-            self.theme = "tracetui"
+        self.theme = "tracetui" if has_own_colours else "ansi-dark"
 
     def get_default_screen(self) -> TextualScreen[None]:
         return _Inputs(self)

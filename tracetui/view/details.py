@@ -57,8 +57,11 @@ class Details:
             ("Source", field_lines(self._source(), width, full=full)),
         ]
         if not full:
-            yield from _gist(messages, width)
-            sections.insert(2, sections.pop(0))
+            gist, conversation = list(_gist(messages, width)), sections.pop(0)
+            yield from gist
+            is_cut = any(said.endswith("…") or "↵" in said for _, (said, _) in gist)
+            if is_cut or sum(len(message.parts) for message in messages) > len(gist):
+                sections.insert(2, conversation)
         for title, lines in sections:
             if (first := next(lines, None)) is not None:
                 yield from [[]] * full

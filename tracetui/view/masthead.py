@@ -19,6 +19,8 @@ def totals(trace: Trace, answers: Answers | None, until_ms: float) -> list[Line]
     summary: Summary | None = answers.summary if answers else None
     status = trace.status if len(trace.roots) <= _FEW_ROOTS else summary.status if summary else "unknown"
     parts: list[Line] = [[(f"{GLYPHS[status]} {status}", f"{status} bold")]]
+    if summary and summary.outcome == "incomplete" and status != "open":
+        parts[0].append((", incomplete", "open"))
     if status == "open" and trace.first.started_at_ms is not None:
         parts.append([(units.estimate(until_ms - trace.first.start), "open")])
     elif summary and summary.wall_ms is not None:

@@ -38,7 +38,7 @@ _ROLES = {
     "critical":   ("#ffd866",       "#d08700",       "yellow",           "bold"),
     "match":      ("bold underline #ffd866", "bold underline #8a5a00", "bold underline", "bold underline"),
     "bar":        ("on #1d2030",    "on #eceef5",    "",                 ""),
-    "cursor":     ("on #2b3354",    "on #d9e2fb",    "reverse",          "reverse"),
+    "cursor":     ("on #2b3354",    "on #d9e2fb",    "default not dim reverse", "not dim reverse"),
     "resting":    ("on #1f2335",    "on #eceef5",    "underline",        "underline"),
     "inverse":    ("reverse",       "reverse",       "reverse",          "reverse"),
     # Reverse video would turn a bar into a gap.

@@ -31,6 +31,9 @@ GLYPHS = {
     "warning": "!",
 }
 _INDENT = 2
+_NAME_CELLS = 28
+# Cut any shorter, a note says nothing.
+_SHORTEST_NOTE = 10
 _TIME_CELLS = 8
 _ESTIMATE_CELLS = 14
 _KIND_CELLS = 10
@@ -125,7 +128,7 @@ class Painter:
         notes = (self._hidden(row) if folded else []) + self._notes(span)
         room = self._name_cells - width_of(line)
         # A long name gives way to the first of its notes.
-        room -= min(width_of(notes[:1]), max(room - 16, 0))
+        room -= min(width_of(notes[:1]), max(room - _NAME_CELLS, 0))
         emphasis = "bold" if has_children and span.facts.kind == "run" else ""
         if span in self.matches:
             emphasis = "match"
@@ -133,7 +136,12 @@ class Painter:
             emphasis = "muted"
         elif role == "error":
             emphasis += " error"
-        return [*line, (clip(span.label or "(unnamed)", room), emphasis), *notes]
+        line.append((clip(span.label or "(unnamed)", room), emphasis))
+        for note in notes:
+            if width_of(line) + min(cells(note[0]), _SHORTEST_NOTE) > self._name_cells:
+                break
+            line.append(note)
+        return line
 
     def _guides(self, row: Row) -> str:
         """Past a depth that would push the name out of sight, a number stands in for the outer guides."""
