@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from tracetui.formats.events import Event
 from tracetui.formats.values import fields
 from tracetui.sources.decoding import decode
 from tracetui.sources.source import CHUNK_BYTES, Store
@@ -42,6 +43,11 @@ class Block(Struct, eq=False, gc=False):
             return fields(decode(self.lines()[index]))
         except (IndexError, ValueError, RecursionError):
             return {}
+
+
+class Batch(NamedTuple):
+    block: Block
+    events: Sequence[Event]
 
 
 class Place(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Note, Unreadable, Whole
 from tracetui.formats.values import number, otel_id, text
 
-_STATUS_CODES = {"None": "ok", "0": "ok", "1": "ok", "2": "error"}
+_STATUS_CODES = {"None": "ok", "": "ok", "0": "ok", "1": "ok", "2": "error"}
 # OTLP has no place for these, so `export` writes them as attributes and reading takes them back.
 OWN_PREFIX = "tracetui."
 _OWN_MARK = OWN_PREFIX + "kind"

@@ -6,14 +6,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, compress, count, repeat, takewhile
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
-import msgspec
-
-from tracetui.formats import native, otlp, otlp_outline, registry
-from tracetui.formats.block import Block
-from tracetui.formats.events import Event, Unreadable, Whole
-from tracetui.formats.values import fields
+from tracetui.formats import native, otlp_outline, registry
+from tracetui.formats.block import Batch, Block
+from tracetui.formats.events import Event
+from tracetui.formats.spooling import Spooler
 from tracetui.sources.cursor import Cursor
 from tracetui.sources.decoding import MAX_NESTING, TOO_DEEP, decode, decode_strictly, nests_too_deep
 from tracetui.sources.documents import Part
@@ -21,18 +19,14 @@ from tracetui.sources.framing import NOT_JSON, Flaw, Frame, Framer
 from tracetui.sources.source import CHUNK_BYTES, Source, Store
 from tracetui.sources.spool import Copy, Spool
 
+__all__ = ["BATCH_EVENTS", "Batch", "Reader"]
+
 T = TypeVar("T")
 
 # More than the cursor's window can hold.
 BATCH_EVENTS = 4096
 _HEAD_BYTES = 4096
 _OTLP_START = re.compile(rb'\{\s*"(?:resourceSpans|batches)"')
-_encode = msgspec.json.Encoder().encode
-
-
-class Batch(NamedTuple):
-    block: Block
-    events: Sequence[Event]
 
 
 class Reader:
@@ -49,17 +43,13 @@ class Reader:
         self.head = b""
         self.caught_up = False
         self.done = False
-        self._spool = spool
+        self._spooler = Spooler(self.name, spool)
         self._copy = Copy(spool)
         self._cursor = Cursor(self, reach)
         self._framer = Framer(self._cursor, registry.is_record)
         self._work: Iterator[Batch | Flaw | None] | None = None
         self._stride = self._untidy_run = 1
         self._last_flaw: Flaw | None = None
-        self._events: list[Event] = []
-        self._lines: list[bytes] = []
-        self._line_numbers = array("q")
-        self._size = 0
 
     def read(self) -> Iterator[Batch | Flaw]:
         """What about a chunk's worth of work completes."""
@@ -70,7 +60,8 @@ class Reader:
         for found in self._work:
             if found is None:
                 return
-            yield found
+            if isinstance(found, Batch) or self._is_news(found):
+                yield found
         self._work = None
         self.caught_up, self.done = self._cursor.caught_up, self._cursor.finished
 
@@ -83,6 +74,11 @@ class Reader:
     @property
     def _store(self) -> Store:
         return self.source.store or self._copy
+
+    def _is_news(self, flaw: Flaw) -> bool:
+        """A line has a fault once, however many of its records share it, and so has a torn record."""
+        repeats, self._last_flaw = flaw == self._last_flaw, flaw
+        return flaw.torn or not (repeats or self._framer.salvaging)
 
     def _receive(self) -> None:
         data, cursor = self.source.read(), self._cursor
@@ -99,7 +95,7 @@ class Reader:
         cursor.slide()
         while True:
             yield from self._read_window()
-            yield from self._flush()
+            yield from self._spooler.flush()
             if not cursor.slide():
                 break
             yield None
@@ -128,7 +124,7 @@ class Reader:
         while lines:
             first_line = self._cursor.line
             if batch := self._tidy_native(lines) or self._tidy_otlp(lines):
-                yield from self._flush()
+                yield from self._spooler.flush()
                 yield batch
                 self._untidy_run = 1
             else:
@@ -152,7 +148,7 @@ class Reader:
         if not requests:
             return None
         block = self._pass(lines[: len(requests)])
-        block.convert = partial(_convert, self._spool, None)
+        block.convert = partial(self._spooler.convert_otlp, None)
         events = list(chain.from_iterable(requests))
         if len(events) > len(requests):
             block.line_numbers = array("q", chain(*map(repeat, block.line_numbers, map(len, requests))))
@@ -167,12 +163,12 @@ class Reader:
     def _read_untidy(self, lines: list[bytes]) -> Iterator[Batch | Flaw]:
         records = list(takewhile(_is_object, _as_far_as_possible(decode_strictly, lines)))
         line_numbers = self._pass(lines[: len(records)]).line_numbers
-        yield from self._read_records(zip(line_numbers, records, strict=True))
+        yield from self._spooler.add(zip(line_numbers, records, strict=True))
 
     def _read_frame(self, frame: Frame) -> Iterator[Batch | Flaw | None]:
         for part in frame.parts:
             if batch := self._tidy_part(part, frame.line):
-                yield from self._flush()
+                yield from self._spooler.flush()
                 yield batch
             else:
                 yield from self._read_part(part, frame.line)
@@ -183,11 +179,11 @@ class Reader:
         try:
             records: Iterable[tuple[int, Any]] = [(line, decode(part.text))]
         except (ValueError, RecursionError) as error:
-            yield from self._complain(line, TOO_DEEP if isinstance(error, RecursionError) else NOT_JSON)
+            yield Flaw(line, TOO_DEEP if isinstance(error, RecursionError) else NOT_JSON)
             return
         if len(part.data) < self._cursor.reach and not part.before:
             records = chain(records, self._framer.take_alike(part.data))
-        yield from self._read_records(records)
+        yield from self._spooler.add(records)
 
     def _tidy_part(self, part: Part, line: int) -> Batch | None:
         events: Sequence[Event] = ()
@@ -195,7 +191,7 @@ class Reader:
         with suppress(ValueError, RecursionError):
             if _OTLP_START.match(part.before or part.data):
                 events = otlp_outline.read(part.text)
-                convert = partial(_convert, self._spool, (part.before, part.after))
+                convert = partial(self._spooler.convert_otlp, (part.before, part.after))
             elif len(part.data) > self._cursor.reach and not part.before and b"\n" not in part.data:
                 event = native.decode_tidy_line(part.data)
                 events = () if nests_too_deep(part.data) else (event,)
@@ -205,38 +201,6 @@ class Reader:
         return Batch(
             Block(self.name, line_numbers, self._store, part.offset, len(part.data), convert), events
         )
-
-    def _read_records(self, records: Iterable[tuple[int, dict[str, Any]]]) -> Iterator[Batch | Flaw]:
-        for line, record in records:
-            try:
-                for event in registry.events_in(record):
-                    if isinstance(event, Unreadable):
-                        yield from self._complain(line, event.message)
-                    elif nests_too_deep(encoded := _encode(event)):
-                        yield from self._complain(line, TOO_DEEP)
-                    else:
-                        self._events.append(event)
-                        self._lines.append(encoded)
-                        self._line_numbers.append(line)
-                        self._size += len(encoded)
-                        if self._size > CHUNK_BYTES:
-                            yield from self._flush()
-            except RecursionError:
-                yield from self._complain(line, TOO_DEEP)
-
-    def _complain(self, line: int, message: str) -> Iterator[Flaw]:
-        """Once for a line, however many of its records have the same fault."""
-        if self._last_flaw != (flaw := Flaw(line, message)) and not self._framer.salvaging:
-            self._last_flaw = flaw
-            yield flaw
-
-    def _flush(self) -> Iterator[Batch]:
-        if self._events:
-            data = b"\n".join(self._lines)
-            block = Block(self.name, self._line_numbers, self._spool, self._spool.append(data), len(data))
-            batch = Batch(block, self._events)
-            self._events, self._lines, self._line_numbers, self._size = [], [], array("q"), 0
-            yield batch
 
 
 def _as_far_as_possible(read: Callable[[bytes], T], lines: list[bytes]) -> list[T]:
@@ -248,17 +212,3 @@ def _as_far_as_possible(read: Callable[[bytes], T], lines: list[bytes]) -> list[
 
 def _is_object(value: Any) -> bool:
     return type(value) is dict
-
-
-def _convert(spool: Spool, around: tuple[bytes, bytes] | None, data: bytes) -> tuple[Store, int, int]:
-    """Spool the spans of whole OTLP requests, one a line, or of a part of one."""
-    lines = []
-    for text in [data.join(around)] if around else data.split(b"\n")[:-1]:
-        for event in otlp.read(fields(decode(text))):
-            line = _encode(event)
-            # The outline has checked the depth of everything but the resource and the links.
-            if isinstance(event, Whole) and nests_too_deep(line):
-                line = _encode(msgspec.structs.replace(event, otel=None))
-            lines.append(line)
-    converted = b"\n".join(lines)
-    return spool, spool.append(converted), len(converted)

@@ -27,7 +27,7 @@ _SPAN_KEYS = (b"spanId", b"span_id", b"spanID", b"id", b"context", b"type")
 _NOTED_KEYS = frozenset(_LIST_KEYS + _SPAN_KEYS)
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _BARE_WORD = re.compile(rb"[\w.+-]*")
-_FIRST_KEY = re.compile(rb'\{\s*"[^"]*"|')
+_OPENING = re.compile(rb'\{\s*"[^"]*"|\[')
 
 
 class Malformed(Exception):
@@ -148,7 +148,7 @@ def _skip_items(cursor: Cursor) -> bool:
     The guess is right if what comes before it is a valid list, or holds the end of this one.
     """
     buffer, start = cursor.buffer, cursor.position
-    opening = _FIRST_KEY.match(buffer, start, start + 256)
+    opening = _OPENING.match(buffer, start, start + 256)
     later = buffer.rfind(opening[0] if opening else b"", start + 1, start + cursor.reach)
     comma = buffer.rfind(b",", start, max(later, 0))
     if comma < 0:

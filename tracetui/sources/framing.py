@@ -46,7 +46,7 @@ class Framer:
         self._open_arrays: list[int] = []
         self._skipping_line = False
         self.salvaging = False
-        """Set inside a torn record, whose other lines are one fault with it."""
+        """Set inside a torn record, whose other lines are no faults of their own."""
         self._long: Scan[Frame | Flaw] | None = None
         self._long_line = 0
 
@@ -57,10 +57,10 @@ class Framer:
 
     def take(self) -> Frame | Flaw | None:
         """The next value or flaw, or None until the cursor's window shows more."""
-        while self._long or self._find_value():
-            found = self._take_long() if self._long else self._take_value()
-            if not (self.salvaging and isinstance(found, Flaw) and not found.torn):
-                return found
+        if self._long:
+            return self._take_long()
+        if self._find_value():
+            return self._take_value()
         if self._cursor.finished and self._cursor.sees_all and self._open_arrays and not self.salvaging:
             self.salvaging = True
             return self.unfinished()
