@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from tests.formats.checker import read
-from tests.support import FIXTURES, T0, jsonl
+from tests.support import FIXTURES, ROOT, T0, jsonl
 from tracetui.formats import otlp
 from tracetui.formats.values import time_ms
 from tracetui.model.content import content_of
@@ -176,6 +176,16 @@ def test_formats_may_be_mixed_in_one_file():
 )
 def test_one_instant_in_many_spellings(written):
     assert time_ms(written) == T0
+
+
+def test_the_examples_in_the_manual_are_one_run():
+    examples = re.findall(r"```jsonl\n(.*?)```", (ROOT / "docs/formats.md").read_text("utf-8"), re.DOTALL)
+    for example in examples:
+        found = read(example.encode())
+        outline = [(span["parent"], span["status"], span["times"][:2]) for span in found["spans"].values()]
+        assert outline == [(None, "ok", (T0, T0 + 900)), ("a", "error", (T0 + 20, T0 + 820))]
+        assert not found["faults"]
+    assert len(examples) == 2
 
 
 def test_a_negative_integer_keeps_every_digit():
