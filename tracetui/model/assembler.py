@@ -129,7 +129,7 @@ class Assembler:
             self._report("end_before_start", event, Place(block, at), complaint)
 
     def _add_whole(self, trace: Trace, event: Whole, block: Block, at: int) -> None:
-        finished = STATUS_OF[event.status] != "open"
+        finished = event.status == "ok" or STATUS_OF[event.status] != "open"
         span = trace.by_id.get(event.span_id)
         if span is None:
             span = self._start(trace, event, block, at)

@@ -16,6 +16,9 @@ def insert(siblings: Sequence[Span], span: Span) -> Sequence[Span]:
     if not siblings:
         return [span]
     if type(siblings) is list:
+        if siblings[-1].start < span.start:
+            siblings.append(span)
+            return siblings
         at = bisect_left(siblings, span)
         if len(siblings) - at < _WIDE:
             siblings.insert(at, span)
@@ -28,7 +31,7 @@ def insert(siblings: Sequence[Span], span: Span) -> Sequence[Span]:
 
 def remove(siblings: Sequence[Span], span: Span) -> Sequence[Span]:
     """`siblings` without `span`. The caller keeps what is returned."""
-    at = index(siblings, span)
+    at = len(siblings) - 1 if siblings[-1] is span else index(siblings, span)
     if type(siblings) is list and len(siblings) - at > _WIDE:
         siblings = SortedList(siblings)
     assert isinstance(siblings, list | SortedList)

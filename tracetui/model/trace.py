@@ -114,7 +114,9 @@ class Trace:
             else:
                 parent.children = siblings.insert(children, span)
         if not self.roots:
-            self._note_rootless(span)
+            earliest = self._earliest_rootless
+            if span.number == 0 or (earliest and span.start <= earliest.start and span < earliest):
+                self._earliest_rootless = span
 
     def move(self, span: Span, start: float, parent_id: str | None) -> None:
         """Give a span another start or parent, because a later record of it says so."""
@@ -130,16 +132,13 @@ class Trace:
         span.start, parent_ids[0] = start, parent_id
         for member, member_parent_id in zip(cycle, parent_ids, strict=True):
             self._attach(member, member_parent_id)
-        self._note_rootless(span)
+        if self._earliest_rootless:
+            self._earliest_rootless = min(span, self._earliest_rootless)
 
     def release(self) -> None:
         """Unlink the spans: the garbage collector does not track them, so it cannot."""
         for span in self.spans:
             span.parent, span.children = None, ()
-
-    def _note_rootless(self, span: Span) -> None:
-        if self._earliest_rootless or len(self.spans) == 1:
-            self._earliest_rootless = min(span, self._earliest_rootless or span)
 
     def _attach(self, span: Span, parent_id: str | None) -> None:
         if parent_id is None or parent_id in NO_PARENT:
@@ -174,11 +173,11 @@ class Trace:
     def _set_aside(self, span: Span, parent_id: str) -> None:
         self._parent_ids[span.id] = parent_id
         group = self.unattached.get(parent_id, ())
-        if not group or span < group[0]:
-            if group:
-                self.group_heads = siblings.remove(self.group_heads, group[0])
-            self.group_heads = siblings.insert(self.group_heads, span)
-        self.unattached[parent_id] = siblings.insert(group, span)
+        head = group[0] if group else None
+        group = self.unattached[parent_id] = siblings.insert(group, span)
+        if group[0] is span:
+            heads = siblings.remove(self.group_heads, head) if head else self.group_heads
+            self.group_heads = siblings.insert(heads, span)
 
     def _adopt(self, parent: Span) -> None:
         self.moves += 1
