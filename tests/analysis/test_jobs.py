@@ -138,6 +138,17 @@ def test_the_size_of_the_steps_changes_no_answer(tmp_path, request):
         assert results(feed) == expected
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_order_of_the_lines_changes_no_answer(shown, seed):
+    def answers(events):
+        (trace,) = shown(events)["traces"]
+        return trace | {"spans": [span | {"file": None, "line": None} for span in trace["spans"]]}
+
+    rng = random.Random(seed)
+    events = restless_events(rng, 300)
+    assert answers(events) == answers(events[::-1])
+
+
 @pytest.mark.parametrize("count", [0, 1, 5000, 30_000])
 def test_sorting_in_steps_is_stable(count):
     rng = random.Random(count)

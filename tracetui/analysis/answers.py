@@ -125,7 +125,7 @@ def _list_attempts(answers: Answers) -> Job[None]:
             if span in links.followers:
                 yield from answers.recovery.number_chain(span)  # Now, so that no key has to.
                 pending += sorted(links.followers[span], reverse=True)
-        if not (work := work + 4) % STEP:
+        if not (work := work + 1) % (STEP // 4):
             yield 1
 
 

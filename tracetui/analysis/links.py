@@ -58,6 +58,7 @@ def find_links(trace: Trace) -> Job[Links]:
     yield from linker.gather_peers(failures + declaring)
     if declaring:
         yield from linker.gather_for_declared(failures)
+        declaring = yield from in_order(declaring)
         yield from in_steps(declaring, linker.link_declared, _LINKING_STEP)
     yield from in_steps(failures, linker.infer, _LINKING_STEP)
     return linker.links

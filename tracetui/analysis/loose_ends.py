@@ -30,7 +30,7 @@ def find_diagnostics(loader: Loader, traces: Sequence[Trace], *, settled: bool =
             found.waiting.add(
                 Diagnostic(torn.code, None, None, torn.file, torn.line, "Waiting for the rest of the line.")
             )
-    _add_waiting_ends(found, forest, traces, settled)
+    yield from _add_waiting_ends(found, forest, traces, settled)
     untidy = yield from gather(traces, lambda some: [trace for trace in some if _is_untidy(trace)])
     for index, trace in enumerate(untidy):
         is_settled = settled or trace.id in forest.terminations
@@ -94,17 +94,16 @@ def _add_suspect_time(into: Diagnostics, trace: Trace) -> Job[None]:
         _add_all(into, "suspect_time", trace, spans[:1], len(spans[:1]), complaint)
 
 
-def _add_waiting_ends(found: Findings, forest: Forest, traces: Sequence[Trace], settled: bool) -> None:
+def _add_waiting_ends(found: Findings, forest: Forest, traces: Sequence[Trace], settled: bool) -> Job[None]:
     ends: Collection[WaitingEnd] = forest.waiting_ends.values()
-    count = len(forest.waiting_ends)
-    if count and len(traces) < len(forest.traces):
+    if ends and len(traces) < len(forest.traces):
         ids = {trace.id for trace in traces}
-        ends = [
-            end
-            for (trace_id, _), end in forest.waiting_ends.items()
-            if trace_id in ids or trace_id not in forest.by_id
-        ]
-        count = len(ends)
+
+        def is_wanted(end: WaitingEnd) -> bool:
+            return end.event.trace_id in ids or end.event.trace_id not in forest.by_id
+
+        ends = yield from gather(list(ends), lambda some: filter(is_wanted, some))
+    count = len(ends)
     for end in islice(ends, KEPT_PER_CODE):
         count -= 1
         if settled or end.event.trace_id in forest.terminations:
