@@ -23,6 +23,7 @@ _HEX = re.compile("[0-9a-f]*[1-9a-f][0-9a-f]*")
 _SPAN_KINDS = {
     word: code for code, word in enumerate(("internal", "server", "client", "producer", "consumer"), 1)
 }
+_IDS = (("traceId", "trace_id", 32), ("spanId", "span_id", 16), ("parentSpanId", "parent_span_id", 16))
 _STATUS_CODES = {"ok": 1, "error": 2}
 
 
@@ -37,64 +38,59 @@ def requests_of(forest: Forest, trace: Trace, scrub: Scrub | None = None) -> Ite
         yield {
             "resourceSpans": [
                 {
-                    "resource": {"attributes": _attributes(resource or {"service.name": "unknown_service"})},
-                    "scopeSpans": [{"scope": scope, "spans": [_span(events, reason) for events in group]}],
+                    "resource": {
+                        "attributes": _attributes(fields(resource) or {"service.name": "unknown_service"})
+                    },
+                    "scopeSpans": [
+                        {"scope": _scope(scope), "spans": [_span(events, reason) for events in group]}
+                    ],
                 }
                 for (resource, scope), group in groupby(spans, _origin)
             ]
         }
 
 
-def _origin(events: list[Event]) -> tuple[dict[str, Any], dict[str, str]]:
+def _origin(events: list[Event]) -> tuple[Any, Any]:
     assert isinstance(events[0], Started)
     otel = events[0].otel or {}
-    scope = {
-        key: str(value) for key, value in fields(otel.get("scope")).items() if key in ("name", "version")
-    }
-    return fields(otel.get("resource")), scope
+    return otel.get("resource"), otel.get("scope")
+
+
+def _scope(scope: Any) -> dict[str, str]:
+    return {key: str(value) for key, value in fields(scope).items() if key in ("name", "version")}
 
 
 def _span(events: list[Event], termination: str | None) -> dict[str, Any]:
     start, end = events[0], events[-1] if isinstance(events[-1], Ended) else None
     assert isinstance(start, Started)
-    ids = {
-        "trace_id": (start.trace_id, 32),
-        "span_id": (start.span_id, 16),
-        "parent_span_id": (start.parent_span_id, 16),
-    }
-    mapped = {field: id_ and _hex_id(id_, digits) for field, (id_, digits) in ids.items()}
-    own: dict[str, Any] = {field: id_ for field, (id_, _) in ids.items() if id_ != mapped[field]}
-    own["kind"] = start.kind
+    otel = start.otel or {}
+    span: dict[str, Any] = {"name": start.name, "kind": _span_kind(otel.get("kind"))}
+    own: dict[str, Any] = {"kind": start.kind}
+    for key, field, digits in _IDS:
+        if id_ := getattr(start, field):
+            span[key] = _hex_id(id_, digits)
+            if span[key] != id_:
+                own[field] = id_
     start_nanos, end_nanos = _nanos(start.timestamp_ms), _nanos(end.timestamp_ms) if end else "0"
     if start_nanos is None:
         own["started_at_ms"] = start.timestamp_ms
     if end and end_nanos in (None, "0"):
         own["ended_at_ms"], end_nanos = end.timestamp_ms, start_nanos
+    span["startTimeUnixNano"], span["endTimeUnixNano"] = start_nanos or "0", end_nanos or "0"
     if not end or end.status not in _STATUS_CODES or end_nanos in (None, "0"):
         own["status"] = end.status if end else "open"
-    if end and end.error_category:
-        own["error_category"] = end.error_category
+    if end:
+        span["status"] = {"code": _STATUS_CODES.get(end.status or "", 0), "message": end.error_message or ""}
+        if end.error_category:
+            own["error_category"] = end.error_category
     if termination is not None:
         own["terminated"] = termination
-    otel = start.otel or {}
-    span = {
-        "traceId": mapped["trace_id"],
-        "spanId": mapped["span_id"],
-        "parentSpanId": mapped["parent_span_id"],
-        "name": start.name,
-        "kind": _span_kind(otel.get("kind")),
-        "startTimeUnixNano": start_nanos or "0",
-        "endTimeUnixNano": end_nanos or "0",
-        "attributes": _attributes(
-            (start.metadata or {}) | {OWN_PREFIX + key: value for key, value in own.items()}
-        ),
-        "events": [_event(event) for event in events if isinstance(event, Moment)],
-        "links": [_link(link) for link in objects(otel.get("links"))],
-        "status": {"code": _STATUS_CODES.get(end.status or "", 0), "message": end.error_message or ""}
-        if end
-        else {},
-    }
-    return {key: value for key, value in span.items() if value}
+    span["attributes"] = _attributes((start.metadata or {}) | {OWN_PREFIX + key: own[key] for key in own})
+    if moments := events[1 : -1 if end else None]:
+        span["events"] = [_event(moment) for moment in moments if isinstance(moment, Moment)]
+    if links := otel.get("links"):
+        span["links"] = [_link(link) for link in objects(links)]
+    return span
 
 
 def _event(moment: Moment) -> dict[str, Any]:
@@ -124,8 +120,8 @@ def _nanos(at_ms: float | None) -> str | None:
 
 
 def _span_kind(kind: Any) -> int:
-    if type(kind) is int and kind in _SPAN_KINDS.values():
-        return kind
+    if kind is None or (type(kind) is int and 1 <= kind <= len(_SPAN_KINDS)):
+        return kind or 1
     return _SPAN_KINDS.get(str(kind).lower().replace(".", "_").rpartition("_")[2], 1)
 
 

@@ -11,6 +11,7 @@ from tracetui.sources.decoding import decode
 LARGEST_NUMBER = 1e20
 NO_PARENT = frozenset({None, "", "null", "None", "0" * 16})
 
+_NUMBERS = (int, float)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 _EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -26,7 +27,7 @@ def identifier(value: Any) -> str | None:
         return value or None
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return str(value) if type(value) in (int, float) else None
+    return str(value) if type(value) in _NUMBERS else None
 
 
 def otel_id(value: Any, digits: int) -> str | None:
@@ -42,12 +43,12 @@ def otel_id(value: Any, digits: int) -> str | None:
 
 
 def number(value: Any) -> float | None:
-    if isinstance(value, str):
+    if type(value) is str:
         try:
             value = int(value) if value.removeprefix("-").isdigit() else float(value)
         except ValueError:
             return None
-    return value if type(value) in (int, float) and abs(value) < LARGEST_NUMBER else None
+    return value if type(value) in _NUMBERS and abs(value) < LARGEST_NUMBER else None
 
 
 def time_ms(value: Any, units_per_ms: float | None = None) -> float | None:
