@@ -1,6 +1,7 @@
 """Prints every figure of docs/performance.md, and exits with 1 if one is past its limit. Needs Linux."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -43,6 +44,8 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section is called {', '.join(unknown)}")
+    # An installed package has its bytecode, so start-up is measured with it.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     missed = 0
     with tempfile.TemporaryDirectory() as temporary:
         traces = Traces(options.keep or Path(temporary), options.seed)

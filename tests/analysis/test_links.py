@@ -154,7 +154,8 @@ def test_inferred_retries_follow_the_rule_as_written(links, seed):
         calls.append((start, f"c{number}", start + rng.randrange(20), rng.random() < 0.4, parent, scope))
     expected, taken = set(), set()
     for start, failed, end, _, _, scope in sorted((c for c in calls if c[3]), key=lambda c: (c[2], c)):
-        later = [c[1] for c in sorted(calls) if c[5] == scope and c[0] > start and c[0] >= end - 1]
+        in_order = sorted(calls, key=lambda c: (c[0], c[2], not c[3], c[1]))
+        later = [c[1] for c in in_order if c[5] == scope and c[0] > start and c[0] >= end - 1]
         if retry := next((span_id for span_id in later if span_id not in taken), None):
             taken.add(retry)
             expected.add(f"{retry} retries {failed}?")
@@ -198,3 +199,11 @@ def test_a_ring_of_declared_retries_ends(shown):
 
 def test_a_link_stated_on_the_end_counts(links):
     assert links(FAILED, started("b", "root", 11), ended("b", 20, retryOf="a")) == {"b retries a"}
+
+
+@pytest.mark.parametrize(("failing", "passing"), ["ab", "ba"])
+def test_ids_do_not_decide_between_calls_that_began_together(shown, failing, passing):
+    calls = [("first", 0, "error"), (failing, 100, "error"), (passing, 100, "ok"), ("last", 200, "ok")]
+    children = [span(id_, "root", at, at + 10, status, name="fetch") for id_, at, status in calls]
+    spans = shown(span("root", None, 0, 300, kind="run"), *children)["spans"]
+    assert [spans[id_]["attempt"] for id_, _, _ in calls] == [1, 2, 1, 3]

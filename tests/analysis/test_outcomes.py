@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import span
+from tests.support import T0, ended, span, started
 
 GONE = {"type": "trace_terminated", "traceId": "t", "timestampMs": None, "reason": "SIGKILL"}
 ROOT = span("root", None, 0, 100, kind="run")
@@ -100,3 +100,21 @@ def test_the_reason_is_the_first_evidence(shown, records, reason):
 def test_termination_closes_nothing(shown):
     a = shown(ROOT, OPEN, GONE)["spans"]["a"]
     assert (a["status"], a["endedAtMs"], a["durationMs"]) == ("open", None, None)
+
+
+def _death(at):
+    return {"type": "trace_terminated", "traceId": "t", "timestampMs": T0 + at, "reason": "killed by SIGKILL"}
+
+
+@pytest.mark.parametrize(("died_at", "lasted"), [(5000, "≥ 5.00s est."), (10**9, "≥ 0ms est.")])
+def test_an_open_span_lasted_until_a_death_that_was_noted_in_time(tracetui, write, died_at, lasted):
+    assert lasted in tracetui("show", write(span("s", end=None), _death(died_at))).out
+
+
+def test_the_headline_names_a_death_that_left_no_span_open(shown):
+    assert "(killed by SIGKILL)" in shown(span("child", "root"), _death(20))["traces"][0]["headline"]
+
+
+def test_a_category_that_says_nothing_gives_way_to_the_message(shown):
+    failure = ended("s", 5, "error", category="Error", message="the API timed out")
+    assert shown(started("s"), failure)["traces"][0]["headline"] == "s failed (the API timed out)"

@@ -61,13 +61,13 @@ def test_loose_ends_are_ordinary_until_the_file_falls_quiet(explore, write):
     path = write(jsonl(started("root"), span("child", "3f2a"), ended("early")) + b'{"type": "span_')
     seat = explore(path)
     codes = ("span_left_open", "parent_missing", "end_without_start", "torn_line")
-    assert "waiting for parent 3f2a" in seat.text and "root is running" in seat.text
+    assert "waiting for parent 3f2a" in seat.text and "root has not ended yet" in seat.text
     assert not any(code in seat.text for code in codes)
     aged(path)
     assert all(code in seat.settle().text for code in codes)
     with open(path, "ab") as file:
         file.write(jsonl(ended("root", 20))[15:])
-    assert "span_left_open" not in seat.settle().text and "root is running" not in seat.text
+    assert "span_left_open" not in seat.settle().text and "root has not ended yet" not in seat.text
 
 
 def test_a_terminated_run_is_settled_at_once(explore):

@@ -11,7 +11,8 @@ from tracetui.model.content import Content
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
-_ENVELOPES = ("messages", "generations", "choices", "message", "kwargs", "prompts", "prompt", "contents")
+_ENVELOPES = "messages generations choices candidates message kwargs prompts prompt contents".split()  # noqa: SIM905
+_WRAPPERS = "message_content tool_call function toolUse toolResult function_call function_response".split()  # noqa: SIM905
 _DEEPEST = 12
 
 
@@ -97,6 +98,8 @@ def _messages(value: Any, role: str, depth: int = 0) -> list[Message]:
     if depth < _DEEPEST and isinstance(value, dict):
         if speaker := _speaker(value):
             return [Message(speaker, list(_parts_of_message(value)))]
+        if _speaker(fields(value.get("content"))):
+            return _messages(value["content"], role, depth + 1)
         for key in _ENVELOPES:
             if value.get(key) and (
                 len(value) == 1 or (isinstance(value[key], list | dict) and role != "input")
@@ -119,21 +122,21 @@ def _speaker(message: dict[str, Any]) -> str | None:
 
 def _parts_of_message(message: dict[str, Any]) -> Iterator[Part]:
     for key in ("content", "parts", "contents", "tool_calls"):
-        value = message.get(key)
+        value = message.get(key) or fields(message.get("additional_kwargs")).get(key)
         if value not in (None, "", []):
             yield from map(_part, value if isinstance(value, list) else [value])
 
 
 def _part(value: Any) -> Part:
     part = fields(value)
-    for wrapper in ("message_content", "tool_call", "function", "toolUse", "toolResult", "function_call"):
+    for wrapper in _WRAPPERS:
         part = fields(part.get(wrapper)) or part
     name = str(part.get("name") or part.get("toolName") or "")
     for key in ("arguments", "args", "input"):
         if name and key in part:
             return Part("call", unfolded(part[key]), name)
     for key in ("result", "response", "output"):
-        if key in part and "type" in part:
+        if key in part and (name or "type" in part):
             return Part("result", part[key], name)
     for key in ("text", "content"):
         if key in part and (len(part) == 1 or "type" in part or "toolUseId" in part):

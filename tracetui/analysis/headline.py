@@ -11,6 +11,7 @@ from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 _NAMED_OPEN_SPANS = 3
+_VAGUE = ("", "Error", "Exception", "error", "_OTHER")
 
 
 class Fact(NamedTuple):
@@ -28,9 +29,12 @@ def headline(forest: Forest, trace: Trace, answers: Answers) -> list[Fact]:
         reason = next((answers.reasons.of(root) for root in trace.roots if root.status == "cancelled"), None)
         facts.append(Fact("cancelled", f"Cancelled: {called(reason)}" if reason else "Cancelled"))
     if answers.recovery.saved_by:
-        facts.append(_recovered(answers))
+        facts.append(_recovered(forest, trace, answers))
     if summary.unattached:
         count = f"{summary.unattached:,} unattached {'span' if summary.unattached == 1 else 'spans'}"
+        # An exporter that writes only finished spans leaves no open one to carry the reason.
+        if (death := forest.terminations.get(trace.id)) and death.reason and not answers.open_leaves:
+            count += f" ({called(death.reason)})"
         facts.append(Fact("warning", count if trace.roots else f"No root, {count}"))
     if facts:
         return facts
@@ -39,17 +43,25 @@ def headline(forest: Forest, trace: Trace, answers: Answers) -> list[Fact]:
     ]
 
 
-def brief(category: str) -> str:
-    """An exception's class without its module."""
-    name = category.rpartition(".")[2]
-    return name if name[:1].isupper() and " " not in category else category
+def cause(forest: Forest, trace: Trace, span: Span) -> str:
+    """Why the span failed in a word or two, if its category says that much."""
+    category = _brief(span.facts.error_category or "")
+    return why_failed(forest, trace, span) if category in _VAGUE else category
 
 
 def why_failed(forest: Forest, trace: Trace, span: Span) -> str:
     """The category and the first line of the message, as far as the trace gives them."""
     message = (content_of(forest, trace, span).error_message or "").strip()[:200].partition("\n")[0]
-    category = brief(span.facts.error_category or "")
-    return message if message.startswith(category) else f"{category}: {message}".removesuffix(": ")
+    category = _brief(span.facts.error_category or "")
+    if not message:
+        return category
+    return message if category in _VAGUE or message.startswith(category) else f"{category}: {message}"
+
+
+def _brief(category: str) -> str:
+    """An exception's class without its module."""
+    name = category.rpartition(".")[2]
+    return name if name[:1].isupper() and " " not in category else category
 
 
 def _open(answers: Answers) -> Fact:
@@ -76,7 +88,7 @@ def _fatal(forest: Forest, trace: Trace, answers: Answers, span: Span) -> Fact:
     return Fact("error", text)
 
 
-def _recovered(answers: Answers) -> Fact:
+def _recovered(forest: Forest, trace: Trace, answers: Answers) -> Fact:
     recovery = answers.recovery
     links = recovery.links
     saviour = next(iter(recovery.saved_by.values()))
@@ -87,8 +99,8 @@ def _recovered(answers: Answers) -> Fact:
     by_model = last.model and saviour.model and last.model != saviour.model
     failed, saved = (called((by_model and span.model) or span.label) for span in (last, saviour))
     text = _failed(failed, failures)
-    if last.facts.error_category:
-        text += f" ({called(brief(last.facts.error_category))})"
+    if why := cause(forest, trace, last):
+        text += f" ({called(why)})"
     if saviour in links.retry_of:
         text += f", recovered on attempt {recovery.attempt(saviour)[0]}"
     else:

@@ -18,6 +18,8 @@ CLOCK_SLACK_MS = 1
 # A successful call often names the dated release of the model that a failed one only asked for.
 _RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 _LINKING_STEP = 200
+# Of more attempts side by side than this, only so many are weighed, which keeps linking linear.
+_LOOKED_AT = 32
 _START = attrgetter("start")
 
 Operation = tuple[str, str, str | None]
@@ -164,7 +166,7 @@ class _Linker:
         index = bisect_left(earlier, span)
         index += index < len(earlier) and earlier[index].start == span.start
         # Of several that ran side by side, one that failed and has no retry yet.
-        free = [peer for peer in earlier[max(index - 32, 0) : index] if not self._is_retried(peer)]
+        free = [peer for peer in earlier[max(index - _LOOKED_AT, 0) : index] if not self._is_retried(peer)]
         same_parent = [peer for peer in free if peer.parent is span.parent] or free
         return max(same_parent, key=lambda peer: (peer.status == "error", peer), default=None)
 
@@ -200,12 +202,21 @@ class _Linker:
         if index == len(peers) or peers[index].start >= UNTIMED:
             return None
         retry = peers[index]
+        if index + 1 < len(peers) and peers[index + 1].start == retry.start:
+            retry = min(
+                self._begun_with(peers, index, failed), key=lambda peer: (_finish(peer)[0], peer.status)
+            )
         # A later call is new work once a fallback has dealt with the failure, or if it says that it is.
         fallbacks = links.followers.get(failed)
         dealt_with = fallbacks and any(f.status == "ok" and f.start <= retry.start for f in fallbacks)
         if dealt_with or retry.facts.attempt == 1 or retry.facts.retry_of or retry in links.fallback_for:
             return None
         return retry
+
+    def _begun_with(self, peers: list[Span], index: int, failed: Span) -> list[Span]:
+        """The free peers that began together, among which an id is no reason to choose."""
+        together = [peer for peer in peers[index : index + _LOOKED_AT] if peer.start == peers[index].start]
+        return [peer for peer in together if peer not in self.links.retry_of and not _is_inside(peer, failed)]
 
     def _unclaimed(self, peers: list[Span], index: int) -> int:
         """The first peer from `index` that retries nothing. What is passed is skipped next time."""

@@ -48,7 +48,7 @@ def add_loose_ends(into: Diagnostics, forest: Forest, trace: Trace, settled: boo
     def still_open(span: Span) -> str:
         reason = reasons.of(span) or ""
         if not settled:
-            return "is running"
+            return "has not ended yet"
         return "started and never ended" + ("" if reason == COMPLETION_MISSING else f" ({called(reason)})")
 
     def parentless(span: Span) -> str:

@@ -39,6 +39,7 @@ def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[
     from tracetui.model.loader import load
 
     loader = load(inputs_named(files))
+    click.get_current_context().call_on_close(loader.inputs.close)
     return loader, loader.forest.select(trace_id, last=last)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _BROKEN = "contract broken"
 _WAITING: dict[Code, str] = {
-    "span_left_open": "running",
+    "span_left_open": "open",
     "parent_missing": "waiting for a parent",
     "end_without_start": "waiting for a start",
     "torn_line": "being written",

@@ -36,7 +36,7 @@ def otel_id(value: Any, digits: int) -> str | None:
         return f"{value:0{digits}x}" if type(value) is int else None
     if len(value) == digits * 3 // 4 and value.endswith("="):
         try:
-            return base64.urlsafe_b64decode(value).hex()
+            return base64.b64decode(value.replace("-", "+").replace("_", "/")).hex()
         except (binascii.Error, ValueError):
             return value
     return value.lower().removeprefix("0x") or None

@@ -12,6 +12,8 @@ from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 SpanKey = tuple[str, str]
+# A death noted later than this after the last event was found afterwards, and says nothing of when.
+_LONGEST_SILENCE_MS = 24 * 3600 * 1000
 
 
 class WaitingEnd(NamedTuple):
@@ -69,8 +71,11 @@ class Forest:
         return max(reversed(self.traces), key=recency)
 
     def latest_ms(self, trace: Trace) -> float:
-        """The latest time at which the trace's spans are known to have been alive."""
-        return max(trace.latest_ms, self.latest_moments.get(trace.id, trace.latest_ms))
+        """The time of the trace's last event, or of the death that left its spans open."""
+        latest_ms = max(trace.latest_ms, self.latest_moments.get(trace.id, trace.latest_ms))
+        death = self.terminations.get(trace.id) if trace.open_count else None
+        died_at_ms = death.timestamp_ms if death else None
+        return died_at_ms if died_at_ms and 0 < died_at_ms - latest_ms < _LONGEST_SILENCE_MS else latest_ms
 
     def first_output_ms(self, trace: Trace, span: Span) -> float | None:
         at_ms = self.first_outputs.get((trace.id, span.id)) if self.first_outputs else None

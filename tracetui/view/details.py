@@ -10,6 +10,7 @@ from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
 from tracetui.formats.events import Note
+from tracetui.formats.values import unfolded
 from tracetui.model.content import Content
 from tracetui.model.diagnostics import called, short
 from tracetui.model.forest import Forest
@@ -56,6 +57,11 @@ class Details:
             ("OpenTelemetry", field_lines(content.otel or {}, width, full=full)),
             ("Source", field_lines(self._source(), width, full=full)),
         ]
+        if full and self.span.kind != "tool":
+            # A conversation shows who said what; the settings and ids around that are only here.
+            taken = {key: value for key, value in content.metadata.items() if key not in metadata}
+            nested = {key: value for key, value in taken.items() if isinstance(unfolded(value), dict | list)}
+            sections.append(("Conversation as recorded", field_lines(nested, width, full=True)))
         if not full:
             gist, conversation = list(_gist(messages, width)), sections.pop(0)
             yield from gist

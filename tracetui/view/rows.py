@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from tracetui.analysis.answers import Answers
 from tracetui.analysis.critical_path import CriticalPath
-from tracetui.analysis.headline import brief, why_failed
+from tracetui.analysis.headline import cause
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.model import siblings
 from tracetui.model.diagnostics import short
@@ -162,8 +162,7 @@ class Painter:
             notes += link_notes(answers, span)
         if span.status == "error":
             if span not in self.whys:
-                category = brief(span.facts.error_category or "")
-                self.whys[span] = category or why_failed(self.forest, self._trace, span)
+                self.whys[span] = cause(self.forest, self._trace, span)
             notes.append((clip(self.whys[span], 60), tone(span, answers)))
             notes.append(("recovered" if tone(span, answers) == "recovered" else "", "muted"))
         elif span.status != "ok" and answers and (reason := answers.reasons.of(span)):
