@@ -81,9 +81,10 @@ class Traces:
     def get(self, spans: int, shape: str = "runs", format_: str = "events", suffix: str = "") -> Path:
         path = self.folder / f"{shape}-{spans}-{format_}-{self._seed}.jsonl{suffix}"
         if not path.exists():
-            unfinished = generate.write(
-                self.folder / f"unfinished{suffix}", spans, shape, format_, self._seed
-            )
+            # In another process, because the peak memory of this one counts towards that of its children.
+            unfinished = self.folder / f"unfinished{suffix}"
+            options = [f"--spans={spans}", f"--shape={shape}", f"--format={format_}", f"--seed={self._seed}"]
+            subprocess.run([sys.executable, generate.__file__, unfinished, *options], check=True)
             os.utime(unfinished, (0, time.time() - 3600))
             unfinished.rename(path)
         return path

@@ -95,11 +95,13 @@ def _once_loaded(path: Path, with_scans: bool) -> Iterator[Figure]:
             yield _latency("move", session, MOVES * 10, 25)
             yield _latency("jump, fold or zoom", session, JUMPS * 3, 50)
             yield _latency("page or pane", session, PAGES * 3, 50)
-            if with_scans:
-                yield from _scans(session, loading)
+            yield at_most("peak memory", session.megabytes(), 500, " MB")
             yield _appended(session, path)
             session.wait_until_idle()
-            yield at_most("peak memory", session.megabytes(), 500, " MB")
+            yield at_most("peak memory, analysed again as it grows", session.megabytes(), 500, " MB")
+            if with_scans:
+                yield from _scans(session, loading)
+                yield at_most("peak memory after every scan", session.megabytes(), 500, " MB")
             session.send("q")
             asked_at = time.perf_counter()
             while session.process.poll() is None:
@@ -139,7 +141,7 @@ def _appended(session: Session, path: Path) -> Figure:
         file.seek(-1000, os.SEEK_END)
         root_end = json.loads(file.readlines()[-1])
     session.wait_until_idle()
-    session.send("G")
+    session.send("fG")
     times = []
     for number in range(30):
         session.rest(0.2)

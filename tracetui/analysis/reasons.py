@@ -11,6 +11,7 @@ from tracetui.model.trace import Trace
 COMPLETION_MISSING = "completion_missing"
 # Failures of the connection rather than of the work: they cut short whatever ran beneath them.
 _INHERITED = ("client_disconnected", "adapter_error")
+_INCOMPLETE = ("open", "cancelled")
 
 
 class Reasons:
@@ -20,10 +21,10 @@ class Reasons:
 
     def prepare(self, spans: Iterable[Span]) -> Job[None]:
         """Climb in steps, so that `of` answers for `spans` at once."""
-        return self._ended.prepare(spans)
+        return self._ended.prepare(span for span in spans if span.status in _INCOMPLETE)
 
     def of(self, span: Span) -> str | None:
-        if span.status not in ("open", "cancelled"):
+        if span.status not in _INCOMPLETE:
             return None
         if span.facts.error_category:
             return span.facts.error_category
