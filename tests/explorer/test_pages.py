@@ -154,3 +154,10 @@ def test_statistics_name_the_open_span_that_they_leave_out(explore):
     seat = explore(SAMPLES / "killed_run.jsonl").press("s y")
     assert "4 open spans, such as load_fixtures  ≥ 2." in seat.text
     assert seat.explorer.clipboard is None
+
+
+def test_the_cursor_passes_over_a_record_of_many_megabytes_without_reading_it(explore):
+    seat = explore(span("a"), span("big", start=1, body="x" * 3_000_000), span("c", start=2))
+    assert "Reading" in seat.press("j", settle=False).footer and "duration 9ms" in seat.text
+    assert "Reading" not in seat.press("j", settle=False).footer
+    assert "3.0 MB" in seat.press("k").text

@@ -49,7 +49,7 @@ class Pieces:
 def read(data, sizes=(CHUNK_BYTES,), reach=CHUNK_BYTES):
     """What `data` holds. A short `reach` makes the reader treat small values as it does long ones."""
     source, inputs = Pieces(data, sizes), Inputs([])
-    inputs.discover = partial(next, iter([[source]]), [])
+    inputs.sources.append(source)
     with mock.patch("tracetui.model.loader.Reader", partial(Reader, reach=reach)), Loader(inputs) as loader:
         while not source.finished:
             finish(loader.catch_up())

@@ -53,8 +53,10 @@ def command(
 ) -> None:
     """Explore the files and follow them (the default command)."""
     if not has_terminal():
-        from tracetui.cli import show
+        from tracetui.cli import output, show
 
+        if contract is not None:
+            output.warn("--contract is for the explorer; without a terminal, use `tracetui check`.")
         context.invoke(show.command, files=files, trace_id=trace_id, last=last)
         return
     from tracetui.model.assembler import PendingLimits

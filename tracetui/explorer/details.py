@@ -1,16 +1,22 @@
 """The details of the span under the cursor, in their pane or as a page."""
 
+import time
 from functools import partial
 
 from tracetui.explorer.pager import Pager
 from tracetui.explorer.run import RunView
-from tracetui.explorer.work import Work
+from tracetui.explorer.work import Derived, Work
+from tracetui.jobs import Job
 from tracetui.model.content import Content, content_of, places_of
 from tracetui.model.span import Span
 from tracetui.view.details import Details, title_of
 
 _PANE_HINTS = (("↑↓", "scroll"), ("enter", "in full"), ("esc", "back"), ("tab", "next pane"))
 _PAGE_HINTS = (("esc", "back"), ("←→", "other spans"), ("/", "search"), ("n", "next match"), ("y", "copy"))
+# Records beyond either of these take longer to read than a key may, so a passing cursor leaves them be.
+_HEAVY_BYTES = 2_000_000
+_HEAVY_RECORDS = 2000
+_DWELL_SECONDS = 0.1
 
 
 class DetailsPane(Pager):
@@ -20,27 +26,39 @@ class DetailsPane(Pager):
         self._full = full
         self._run: RunView | None = None
         self._span: Span | None = None
-        self._content = Content({}, [])
-        self._records: object = None
+        self._content: Derived[Content] = Derived(work)
+        self._shown: Content | None = None
         self._basis: object = None
 
     def keep(self, run: RunView) -> None:
-        span, records = run.span, places_of(run.forest, run.trace, run.span)
-        if span is not self._span or records != self._records:
-            self._content = content_of(run.forest, run.trace, span)
-            if span is not self._span:
-                self.top = 0
-                self.search(self.query)
-            self._span, self._records, self._basis = span, records, None
-        self._run = run
+        span, self._run = run.span, run
+        if span is not self._span:
+            self._span, self.top = span, 0
+            self._content.clear()
+            self.search(self.query)
+        moments = run.forest.moments.get(run.trace.id, {}).get(span.id, ())
+        self._content.keep((span.place, span.end_block, len(moments)), lambda: _read(run), "Reading")
+        if self._content.value is not self._shown:
+            self._shown, self._basis = self._content.value, None
         # A page may be scrolled far down, and laying it out again for each new measure would be slow.
         if self._full and self._basis and (self.top or self in self.work.tasks):
             return
         openness = (run.until_ms, run.is_settled) if span.status == "open" else None
-        basis = run.analysis.basis, run.answers is None, run.path.basis, run.axis.origin, openness
+        basis = (
+            span.number,
+            run.analysis.basis,
+            run.answers is None,
+            run.path.basis,
+            run.axis.origin,
+            openness,
+        )
         if basis != self._basis:
             self._basis, self.heading = basis, [(title_of(span), "")]
             self.show(partial(self._details(run).lines, full=self._full))
+
+    def close(self) -> None:
+        super().close()
+        self._content.pause()
 
     def press(self, key: str) -> bool:
         steps = {"left": -1, "h": -1, "right": 1, "l": 1}
@@ -55,8 +73,17 @@ class DetailsPane(Pager):
             run.answers,
             run.path.value,
             run.span,
-            self._content,
+            self._shown or Content({}, []),
             run.axis.origin,
             run.until_ms,
             run.is_settled,
         )
+
+
+def _read(run: RunView) -> Job[Content]:
+    span, until = run.span, time.monotonic() + _DWELL_SECONDS
+    places = places_of(run.forest, run.trace, span)
+    is_heavy = len(places) > _HEAVY_RECORDS or any(place.block.size > _HEAVY_BYTES for place in places)
+    while is_heavy and time.monotonic() < until:
+        yield 0
+    return content_of(run.forest, run.trace, span)

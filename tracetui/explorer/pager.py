@@ -34,13 +34,13 @@ class Pager(Pane):
         return [*self.heading, (" · ", "faint"), ("no match", "warning")] if self._is_absent else self.heading
 
     def show(self, source: Source) -> None:
-        self.close()
+        self.work.cancel(self)
         self._source, self._width = source, None
 
     def lines(self, width: int, height: int, focused: bool) -> list[Line]:
         self.height = height
         if width != self._width:
-            self.close()
+            self.work.cancel(self)
             self._width, self._lines, self._rest = width, [], iter(self._source(width))
         self._go(self.top)
         lines, words = self._lines[self.top : self.top + height], self._words()
@@ -50,7 +50,7 @@ class Pager(Pane):
         return share(self.top, self.height, len(self._lines))
 
     def move(self, steps: int) -> None:
-        self.close()
+        self.work.cancel(self)
         self._found = None
         self._go(self.top + steps)
 

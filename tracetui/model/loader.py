@@ -38,9 +38,11 @@ class Loader:
     def catch_up(self, clock: Callable[[], float] = time.monotonic) -> Job[None]:
         """Read what the inputs hold now. Raises `Rewritten` if they no longer hold what was read."""
         try:
-            self._readers += [Reader(source, self._spool) for source in self.inputs.discover()]
+            yield from self.inputs.discover()
+            self._readers += [Reader(each, self._spool) for each in self.inputs.sources[len(self._readers) :]]
             for reader in [reader for reader in self._readers if not reader.done]:
                 yield from self._drain(reader, clock)
+                yield 0
         except Rewritten as rewritten:
             if not self.inputs.has_pipe:
                 raise

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tracetui.errors import TracetuiError
+from tracetui.jobs import Job
 from tracetui.sources.source import Source
 from tracetui.sources.streams import GZIP_MAGIC, LivePipe, Stream
 from tracetui.sources.tail import Rewritten, Tail
@@ -33,17 +34,16 @@ class Inputs:
         self._by_identity: dict[_Identity, Source] = {}
         self._at_path: dict[Path, tuple[_Identity, Source]] = {}
 
-    def discover(self) -> list[Source]:
-        """The sources that have appeared since the last call. Raises `Rewritten` on a re-run."""
-        known = len(self.sources)
-        if STDIN in self.names and not known:
+    def discover(self) -> Job[None]:
+        """Add to `sources` those that have appeared. Raises `Rewritten` on a re-run."""
+        if STDIN in self.names and not self.sources:
             self._add_pipe("stdin", partial(_open, self._stdin))
         try:
             for path in self._paths():
                 self._look_at(path)
+                yield 0
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.") from error
-        return self.sources[known:]
 
     def forget(self, name: str) -> None:
         """Stop reading a file, so that the next `discover` takes it for a new one."""

@@ -6,8 +6,14 @@ from pathlib import Path
 
 from tracetui.sources.inputs import STDIN
 
-# Some mounts send no events at all, so the inputs are also looked at this often.
 POLL_SECONDS = 0.25
+# Looking at this many files takes a hundredth of a second.
+_FILES_PER_SECOND = 600
+
+
+def poll_seconds(file_count: int) -> float:
+    """Some mounts send no events at all, so the inputs are also looked at this often."""
+    return max(POLL_SECONDS, file_count / _FILES_PER_SECOND)
 
 
 class Watcher:
@@ -28,17 +34,18 @@ class Watcher:
         while not self._stop.is_set():
             folders = self._folders()
             try:
-                for _ in watchfiles.watch(
+                for changes in watchfiles.watch(
                     *folders,
                     watch_filter=None,
                     recursive=False,
                     debounce=15,
-                    step=8,
+                    step=15,
                     rust_timeout=1000,
                     yield_on_timeout=True,
                     stop_event=self._stop,
                 ):
-                    self._wake()
+                    if changes:
+                        self._wake()
                     if self._folders() != folders:
                         break
             except (OSError, RuntimeError):

@@ -13,7 +13,7 @@ from textual.theme import Theme
 from tracetui.explorer import keys
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.screen import Screen
-from tracetui.sources.watch import POLL_SECONDS, Watcher
+from tracetui.sources.watch import POLL_SECONDS, Watcher, poll_seconds
 from tracetui.tui import workarounds
 from tracetui.tui.canvas import Canvas
 from tracetui.view.palette import Scheme, colour
@@ -113,7 +113,8 @@ class ExplorerApp(workarounds.DiscreetApp):
         explorer, feed, polled_at = self.explorer, self.explorer.feed, 0.0
         while not explorer.refusal:
             self._news.clear()
-            is_due = self._has_unread_news or time.monotonic() - polled_at >= POLL_SECONDS
+            interval = poll_seconds(len(feed.loader.inputs.sources))
+            is_due = self._has_unread_news or time.monotonic() - polled_at >= interval
             if is_due and feed.poll(explorer.work):
                 self._has_unread_news, polled_at = False, time.monotonic()
             else:
