@@ -86,12 +86,17 @@ def test_nothing_breaks_the_screen_or_loses_a_span(explore, tmp_path, seed):
                 )
             case 4:
                 seat.screen.wheel(chance.randrange(width), chance.randrange(height), chance.choice([-1, 1]))
+            case 6 if chance.random() < 0.1:
+                path.write_bytes(jsonl(*(record(chance) for _ in range(20))))
+                explorer.feed.poll(explorer.work)
             case 5 if explorer.prompt:
                 keys.press(explorer, chance.choice(["enter", "escape"]))
             case _:
                 keys.press(explorer, chance.choice(KEYS))
         for _ in range(chance.choice([0, 1, 3, 30])):
             explorer.work.step()
+        if chance.random() < 0.3:
+            continue
         explorer.refresh()
         lines = seat.screen.lines(*seat.size)
         assert len(lines) == seat.size[1]

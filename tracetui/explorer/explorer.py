@@ -177,6 +177,7 @@ class Explorer:
     def _start_afresh(self) -> None:
         for owner in [owner for owner in self.work.tasks if owner is not self.feed]:
             self.work.cancel(owner)
+        self.feed.discard_former()
         self._forest = self.feed.forest
         self.run = self.marked = None
         self.runs_table = RunsTable(self.work, self._forest)

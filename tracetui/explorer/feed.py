@@ -35,6 +35,7 @@ class Feed:
         self.is_quiet = False
         self.is_finished = False
         self.is_there = False
+        self._former: list[Loader] = []
         self._has_caught_up = False
         self._reading_since: float | None = None
 
@@ -53,6 +54,12 @@ class Feed:
             return False
         work.start(self, self._catch_up())
         return True
+
+    def discard_former(self) -> None:
+        """Free what was read before starting over, once nothing shows it any more."""
+        while self._former:
+            self._former.pop().close()
+            gc.unfreeze()
 
     def _open(self) -> Loader:
         return Loader(Inputs(self.names, lambda: self.on_news(), self._stdin), self._limits)
@@ -90,7 +97,6 @@ class Feed:
         return self.loader.why_empty() if is_hopeless else None
 
     def _start_over(self, name: str) -> None:
-        self.loader.close()
-        gc.unfreeze()
+        self._former.append(self.loader)
         self.loader, self.rewritten, self._has_caught_up = self._open(), name, False
         self.on_news()

@@ -63,7 +63,12 @@ class Screen:
         if zoom and not self._explorer.prompt:
             keys.press(self._explorer, "-" if direction > 0 else "+")
         elif found := self._pane_at(x, y):
-            keys.perform(self._explorer, lambda _: found[0].scroll(direction * _WHEEL_STEPS))
+
+            def act(explorer: Explorer) -> None:
+                if found[0] in (explorer.page, explorer.run, *explorer.lower_panes):
+                    found[0].scroll(direction * _WHEEL_STEPS)
+
+            keys.perform(self._explorer, act)
 
     def _pane_at(self, x: int, y: int) -> tuple[Pane, Area] | None:
         """A frame counts as part of its pane."""

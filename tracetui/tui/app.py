@@ -70,6 +70,7 @@ class ExplorerApp(workarounds.DiscreetApp):
             self._watcher.stop()
 
     def on_resize(self) -> None:
+        self.explorer.refresh()
         self.draw()
 
     def perform(self, act: keys.Act) -> None:
