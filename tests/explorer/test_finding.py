@@ -95,3 +95,8 @@ def test_each_question_takes_one_key_that_the_footer_names(explore, size, sample
 
 def test_a_filter_that_was_cancelled_does_not_come_back(explore):
     assert len(explore(RESEARCH).press("F escape").search("name:plan").rows) == 18
+
+
+def test_a_fold_leaves_no_gap_in_the_critical_path(explore):
+    seat = explore(span("root", end=100), span("child", "root", 10, 90)).press("c")
+    assert "───" in seat.line_with("root") and "───" not in seat.press("space").line_with("root")

@@ -11,7 +11,7 @@ from tracetui.view.rows import GLYPHS
 from tracetui.view.text import Line, fit, pad
 
 _COLUMN_CELLS = 48
-_KEY_CELLS = 12
+_KEY_CELLS = 13
 _SPELLINGS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "ctrl+q": "", "=": ""}
 _QUERIES = [
     ("timeout", "in names, ids, errors, metadata"),
@@ -40,7 +40,7 @@ class HelpPage(Pager):
     def __init__(self, work: Work, sections: dict[str, list[tuple[str, str]]]) -> None:
         blocks = [_block(title, list(_key_rows(keys))) for title, keys in sections.items()]
         blocks[-1].insert(-3, _row("ctrl+p", "accent", "command palette"))
-        blocks.append(_block("Queries", [_row(text, "match", means) for text, means in _QUERIES]))
+        blocks.append(_block("Queries", [_row(text, "accent", means) for text, means in _QUERIES]))
         blocks.append(_block("Marks", [_row(*mark) for mark in _MARKS]))
         super().__init__(work, [("Help", "")], lambda width: _in_columns(blocks, width))
 

@@ -212,6 +212,8 @@ class Painter:
             lane.unfinished(start, self.until_ms, role)
         elif end is None:
             lane.mark(start, bars.POINT, role)
+        elif self.path and folded and span in self.path.stretches:
+            lane.block(start, end, "critical")  # What is not its own time is that of the spans it hides.
         elif self.path:
             lane.rule(start, end, "faint", "╶─╴")
             edges = self.path.stretches.get(span, [])
