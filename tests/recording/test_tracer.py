@@ -305,3 +305,26 @@ def test_tracing_loads_no_terminal_library_and_no_extra(path):
             print({"textual", "rich", "click", "opentelemetry", "asyncio"} & set(sys.modules))
     """
     assert run(python(script, path)).stdout == "set()\n"
+
+
+def test_a_stream_left_unfinished_is_closed_once_when_the_loop_ends(tracer, path, caplog):
+    closed, streams = [], []
+
+    @tracer.span("model", "stream")
+    async def stream():
+        try:
+            yield "first"
+        finally:
+            await asyncio.sleep(0)
+            closed.append(True)
+
+    async def main():
+        hooks = sys.get_asyncgen_hooks()
+        streams.extend(stream() for _ in range(10))
+        for unfinished in streams:
+            await anext(unfinished)
+        assert sys.get_asyncgen_hooks() == hooks
+
+    asyncio.run(main())
+    assert (len(closed), caplog.records) == (10, [])
+    assert [end["status"] for end in events_in(path, "span_ended")] == ["cancelled"] * 10

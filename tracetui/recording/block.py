@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import AsyncGenerator, Callable, Generator
+import sys
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
@@ -72,17 +73,17 @@ class Block:
         async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
             with Carried(spans, spans.current.get()) as inside, Block(spans, *start):
                 steps = function(*args, **kwargs)
-                resume, given = steps.asend, None
+                step = _first_step(steps)
                 while True:
                     try:
-                        item = await resume(given)
+                        item = await step
                     except StopAsyncIteration:
                         return
                     inside.swap()
                     try:
-                        resume, given = steps.asend, (yield item)
+                        step = steps.asend((yield item))
                     except BaseException as thrown:
-                        resume, given = steps.athrow, thrown
+                        step = steps.athrow(thrown)
                     inside.swap()
 
         wrapper: Callable[..., Any] = plain
@@ -93,6 +94,17 @@ class Block:
         elif inspect.isasyncgenfunction(function):
             wrapper = async_generator
         return cast(F, functools.wraps(function)(wrapper))
+
+
+def _first_step(steps: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Keeps `steps` from the event loop, which would close it while its wrapper was doing the same."""
+    hooks = sys.get_asyncgen_hooks()
+    # With no finalizer at all, the garbage collector would close it, and could not await its clean-up.
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return steps.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
 
 
 class Carried:
