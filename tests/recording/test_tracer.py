@@ -328,3 +328,22 @@ def test_a_stream_left_unfinished_is_closed_once_when_the_loop_ends(tracer, path
     asyncio.run(main())
     assert (len(closed), caplog.records) == (10, [])
     assert [end["status"] for end in events_in(path, "span_ended")] == ["cancelled"] * 10
+
+
+def test_metadata_may_be_called_name_or_kind(tracer, path):
+    with tracer.span("tool", "greet", name="Ada", kind="formal", self=1) as span:
+        span.event("chose", name="Grace", self=2)
+    with tracer.span(kind="tool", name="wave") as span:
+        span.event(name="waved")
+    with tracer.span("tool", name="bow"):
+        pass
+    written = [event for event in events_in(path) if event["type"] != "span_ended"]
+    assert [(event.get("kind"), event["name"], event.get("metadata")) for event in written] == [
+        ("tool", "greet", {"name": "Ada", "kind": "formal", "self": 1}),
+        (None, "chose", {"name": "Grace", "self": 2}),
+        ("tool", "wave", None),
+        (None, "waved", None),
+        ("tool", "bow", None),
+    ]
+    with pytest.raises(TypeError, match="name"):
+        tracer.span("tool")

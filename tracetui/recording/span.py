@@ -7,6 +7,7 @@ from typing import Any
 
 from tracetui.formats.events import Ended, Moment
 from tracetui.recording import environment
+from tracetui.recording.arguments import BY_KEYWORD, argument
 from tracetui.recording.outcome import cancellation_reason, status_after
 from tracetui.recording.plain import plain_fields, plain_text
 from tracetui.recording.writer import Start, Writer, now_ms
@@ -34,8 +35,9 @@ class Span:
         """Add metadata, which is written when the span ends."""
         self._metadata.update(plain_fields(metadata))
 
-    def event(self, name: str, **metadata: Any) -> None:
+    def event(self, name: str = BY_KEYWORD, /, **metadata: Any) -> None:
         """Write a moment inside the span, such as `first_output`, at once."""
+        name = argument(name, "name", metadata)
         fields = plain_fields(metadata) or None
         self._writer.write(Moment(self.run_id, self.id, plain_text(name), now_ms(), fields))
 

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from tracetui.recording.arguments import BY_KEYWORD, argument
+
 if TYPE_CHECKING:
     from tracetui.recording.block import Block, F
     from tracetui.recording.writer import FilePath
@@ -32,8 +34,9 @@ class Tracer:
     def path(self) -> str:
         return self._spans.writer.path
 
-    def span(self, kind: str, name: str, **metadata: Any) -> Block:
+    def span(self, kind: str = BY_KEYWORD, name: str = BY_KEYWORD, /, **metadata: Any) -> Block:
         """For `with` and `async with`, or to decorate a plain, async or generator function."""
+        kind, name = argument(kind, "kind", metadata), argument(name, "name", metadata)
         return self._block(self._spans, kind, name, metadata)
 
     def bind(self, function: F) -> F:
