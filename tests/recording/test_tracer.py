@@ -1,10 +1,12 @@
 import asyncio
 import contextvars
+import copy
 import dataclasses
 import datetime
 import enum
 import inspect
 import logging
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -347,3 +349,19 @@ def test_metadata_may_be_called_name_or_kind(tracer, path):
     ]
     with pytest.raises(TypeError, match="name"):
         tracer.span("tool")
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_an_agent_that_holds_a_tracer_can_be_copied(path, duplicate, caplog):
+    tracer = Tracer(path, run_id="run", content=True)
+    with tracer.span("run", "agent") as span:
+        agent = duplicate({"tracer": tracer, "span": span})
+        with agent["tracer"].span("tool", "copied", prompt="kept"):
+            pass
+        del agent
+        with tracer.span("tool", "later"):
+            pass
+    assert parents(path) == {"agent": None, "copied": "agent", "later": "agent"}
+    assert {event["traceId"] for event in events_in(path)} == {"run"}
+    assert events_in(path, "span_started")[1]["metadata"] == {"prompt": "kept"}
+    assert caplog.records == []

@@ -74,6 +74,10 @@ class Spans:
         self._parent_id = os.environ.get(environment.PARENT_ID) or None if is_continued else None
         self._keeps_to_its_run = run_id not in (None, "")
 
+    def __reduce__(self) -> tuple[type["Spans"], tuple[Writer, str | None]]:
+        """An agent that holds a tracer gets copied and pickled, which a context variable cannot be."""
+        return Spans, (self.writer, self._run_id if self._keeps_to_its_run else None)
+
     def place(self) -> tuple[str | None, str | None]:
         """The run and the parent that a span beginning now would have."""
         outer = self.current.get()

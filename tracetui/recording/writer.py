@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
@@ -40,6 +41,10 @@ class Writer:
         self._redaction = Redaction(self.secret, content=self.content)
         self.recording = self._redaction.fingerprint
         self._has_warned = False
+
+    def __reduce__(self) -> tuple[Callable[[str], "Writer"], tuple[str]]:
+        """A copy opens the file for itself: it would otherwise close this one's descriptor."""
+        return partial(Writer, content=self.content, secret=self.secret), (self.path,)
 
     @classmethod
     def anew(cls, path: FilePath | None, *, content: bool | None) -> "Writer":
