@@ -186,3 +186,10 @@ def test_the_demo_leaves_nothing_when_its_terminal_closes_early(tmp_path):
         terminal.process.send_signal(signal.SIGHUP)
         terminal.wait_exit()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_command_inherits_open_files_as_from_a_shell(path, tmp_path):
+    (tmp_path / "task.txt").write_text("the task")
+    with open(tmp_path / "task.txt") as task:
+        agent = python("import sys; print(open(int(sys.argv[1])).read())", task.fileno())
+        assert run(record(path, "--", *agent), pass_fds=[task.fileno()]).stdout == "the task\n"

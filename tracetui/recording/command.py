@@ -53,6 +53,8 @@ class Command:
                 stdin=subprocess.DEVNULL if transcript else None,
                 stdout=subprocess.PIPE if transcript else None,
                 stderr=subprocess.STDOUT if transcript else None,
+                # What the shell opened, as for `<(…)`, is the command's. Python's own files stay behind.
+                close_fds=False,
                 start_new_session=True,
             )
         except OSError as error:
