@@ -237,3 +237,30 @@ def test_export_redacts_and_keeps_the_answers(tracetui, write, shown, format_):
     spans = shown(write(exported.encode()))["spans"]
     assert spans["b"]["retryOf"] == "a"
     assert spans["b"]["metadata"] == spans["a"]["metadata"] | {"inputTokens": 12}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["+------+------+", "+" + "-" * 36 + "+", "  at least once,", '  File "notes" says', "Traceback (see)"],
+)
+def test_a_long_message_does_not_end_at_a_line_that_resembles_a_frame(line):
+    error = ValueError(f"Cannot parse:\n{line}\n" + "private words " * 30)
+    for raised in (error, ExceptionGroup("all", [error, OSError("short")])):
+        kept = redacted({"stack": "".join(traceback.format_exception(raised))})["stack"]
+        assert "private" not in kept
+    assert "OSError: short" in kept
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "    at run (/app/a.js:1:2)",
+        "    at /app/a.js:1:2",
+        "    at <anonymous>",
+        "\tat a.B.c(B.java:7) ~[a.jar:1]",
+    ],
+)
+def test_frames_of_other_languages_outlast_a_long_message(frame):
+    kept = redacted({"stack": f"Error: {'private ' * 40}\n{frame}"})["stack"]
+    assert "private" not in kept
+    assert kept.endswith("\n" + frame)

@@ -24,8 +24,9 @@ _SECRETS = (Holds.SECRET, Holds.SECRET_OR_COUNT)
 _ANYTHING, _MEANING = Holds.ANYTHING, Holds.MEANING
 # `ValueError: …` in a stack trace, up to the next frame or the next exception of the chain.
 _RAISED = re.compile(
-    r"^((?: *\| )?[\w.<>]++: )(.*?)(?=\n[ |]*+(?:File \"|Traceback \(|During handling of|The above exception"
-    r"|\+-|goroutine )|\n[ \t]++at |\Z)",
+    r"^((?: *\| )?[\w.<>]++: )(.*?)(?=\n[ |]*+(?:File \"[^\"\n]*+\", line \d|Traceback \(most recent"
+    r"|During handling of the above|The above exception was|(?:\+-)?\+-{16} [\d.]|\+-{36}$|goroutine \d)"
+    r"|\n[ \t]++at [^\n]*(?:[)>\]]|:(?:line )?\d+)\r?$|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 _STACK_BEGINS = re.compile(r"Traceback \(most recent call last\):|\n(?:    |\t)at \S")
