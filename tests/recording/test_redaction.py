@@ -264,3 +264,11 @@ def test_frames_of_other_languages_outlast_a_long_message(frame):
     kept = redacted({"stack": f"Error: {'private ' * 40}\n{frame}"})["stack"]
     assert "private" not in kept
     assert kept.endswith("\n" + frame)
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["queries", "replies", "bodies", "input_data", "prompt_preview", "outputJson", "process.command_line"],
+)
+def test_content_is_known_in_the_plural_and_in_any_form(key):
+    assert REDACTED.fullmatch(redacted({key: "hello"})[key])

@@ -29,14 +29,18 @@ _CONTENT_KEYS = frozenset(
         *conventions.RESULT_KEYS,
         *("content", "kwargs", "ai.value", "ai.values", "ai.response.object", "ai.response.reasoning"),
         *("request_data", "response_data", "all_messages_events", "tool.parameters", "db.statement"),
-        *("llm.prompt_template.template", "llm.prompt_template.variables"),
+        *("llm.prompt_template.template", "llm.prompt_template.variables", "process.command_line"),
     }
 )
-# The last word of a key, in the singular: `system_prompt`, `llmResponse`, `document.content`.
+# The last word of a key, without a plural's s: `system_prompt`, `llmResponse`, `document.content`.
 _CONTENT_WORDS = frozenset(
     {"prompt", "message", "content", "input", "output", "arg", "argument", "result", "completion", "reply"}
     | {"request", "response", "instruction", "text", "body", "query", "question", "answer", "document"}
-    | {"payload", "reasoning", "thinking", "stdout", "stderr"}
+    | {"payload", "reasoning", "thinking", "stdout", "stderr", "queries", "replies", "bodies"}
+)
+# After one of those, these only say in what form it comes: `input_data`, `prompt_preview`.
+_FORM_WORDS = frozenset(
+    {"data", "value", "json", "str", "string", "raw", "preview", "snippet", "excerpt", "template"}
 )
 _FAILURE_WORDS = frozenset({"error", "exception", "status", "stack", "stacktrace", "traceback"})
 # Inside a conversation that is spread over many keys, these give its shape and none of its words.
@@ -66,4 +70,5 @@ def _holds(key: str) -> Holds:
         return Holds.CONTENT_OR_COUNT
     if (before if last in ("message", "trace") else last) in _FAILURE_WORDS:
         return Holds.FAILURE
-    return Holds.CONTENT_OR_COUNT if last.removesuffix("s") in _CONTENT_WORDS else Holds.ANYTHING
+    word = before if last in _FORM_WORDS else last
+    return Holds.CONTENT_OR_COUNT if {word, word.removesuffix("s")} & _CONTENT_WORDS else Holds.ANYTHING
