@@ -272,3 +272,17 @@ def test_frames_of_other_languages_outlast_a_long_message(frame):
 )
 def test_content_is_known_in_the_plural_and_in_any_form(key):
     assert REDACTED.fullmatch(redacted({key: "hello"})[key])
+
+
+@both_modes
+@pytest.mark.parametrize(
+    "key", ["AZURE_OPENAI_KEY", "SERPAPI_KEY", "DB_PASS", "GITHUB_PAT", "openai_key", "smtp_pass"]
+)
+def test_secrets_are_masked_under_the_names_that_environments_give_them(key, content):
+    places = {"env": {key: "hunter2"}, "command": f"{key}=hunter2 ./deploy"}
+    assert "hunter2" not in json.dumps(redacted(places, content))
+
+
+def test_other_keys_and_passes_are_kept():
+    metadata = {"sort_key": "date", "first_pass": "draft", "note": "PASS: test_login"}
+    assert redacted(metadata) == metadata

@@ -11,9 +11,12 @@ _SECRET_WORD = re.compile(
 # These name a secret only at the end of a key: `auth.method` and `token_count` are none.
 _SECRET_ENDING = re.compile(
     r"(?:^| )(?:auth|pwd|jwt|bearer|\w*token|(?:api|access|auth|refresh|bearer) tokens"
-    r"|(?:api|access|account|private|signing|encryption|license|subscription|master|session) ?keys?)"
+    r"|(?:api|access|account|private|signing|encryption|license|subscription|master|session) ?keys?"
+    r"|(?:\w+api|open ?ai|anthropic|gemini|azure|stripe) keys?|(?:db|smtp|user|admin) pass)"
     r"(?: (?:\d+|value|header))?$"
 )
+# In an environment variable, unlike in `sort_key` or `first_pass`, these words nearly always mean one.
+_SECRET_VARIABLE = re.compile(r"[A-Z\d]_(?:KEY|PASS|PAT)$")
 
 # Each pattern begins at a word boundary and never gives back what it took, so the cost is linear.
 _TOKEN = re.compile(
@@ -55,6 +58,8 @@ def words_of(key: str) -> list[str]:
 
 
 def names_a_secret(key: str) -> bool:
+    if _SECRET_VARIABLE.search(key[-6:]):
+        return True
     words = words_of(key)
     return any(map(_SECRET_WORD.fullmatch, words)) or bool(_SECRET_ENDING.search(" ".join(words)))
 
