@@ -207,3 +207,36 @@ def test_ids_do_not_decide_between_calls_that_began_together(shown, failing, pas
     children = [span(id_, "root", at, at + 10, status, name="fetch") for id_, at, status in calls]
     spans = shown(span("root", None, 0, 300, kind="run"), *children)["spans"]
     assert [spans[id_]["attempt"] for id_, _, _ in calls] == [1, 2, 1, 3]
+
+
+DETOURS = {
+    "retries that all name the first attempt": [
+        FAILED,
+        call("b", 11, 20, "error", retryOf="a"),
+        call("c", 21, 30, retryOf="a"),
+    ],
+    "fallbacks that all name the first failure": [
+        FAILED,
+        call("b", 11, 20, "error", name="mirror", fallbackFor="a"),
+        call("c", 21, 30, name="cache", fallbackFor="a"),
+    ],
+    "the first model again after a failed fallback": [
+        chat("a", 0, 10, "error", model="big"),
+        chat("b", 11, 20, "error", model="small"),
+        chat("c", 21, 30, model="big"),
+    ],
+}
+
+
+@pytest.mark.parametrize("detour", DETOURS)
+def test_a_success_recovers_every_earlier_try_at_the_same_work(shown, detour):
+    report = shown(ROOT, *DETOURS[detour])
+    assert [report["spans"][name]["recoveredBy"] for name in "ab"] == ["c", "c"]
+    assert report["traces"][0]["outcome"] == "recovered"
+
+
+def test_a_success_recovers_no_later_try(shown):
+    spans = shown(ROOT, FAILED, call("b", 11, 20, retryOf="a"), call("c", 21, 30, "error", retryOf="a"))[
+        "spans"
+    ]
+    assert spans["c"]["recoveredBy"] is None

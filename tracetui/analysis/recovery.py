@@ -71,6 +71,8 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
         return recovery
     # Each holds a span and the success that followed it, at once or after further attempts.
     pending: list[tuple[Span, Span]] = []
+    # Each holds another failed try at the same work, and the success that came after it.
+    detours: list[tuple[Span, Span]] = []
     replaced: dict[Span, Span] = {}
     insides: list[tuple[Iterator[Span], Span]] = []
 
@@ -98,6 +100,10 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
                 pending.append((links.retry_of[span], saviour))
             if span in links.fallback_for:
                 pending.append((links.fallback_for[span], saviour))
+            for other in links.followers.get(span, ()):
+                is_same_work = other.status == "error" and other not in recovery.called_again
+                if is_same_work and other not in replaced and other.start <= saviour.start:
+                    detours.append((other, saviour))
 
     def cover(inside: tuple[Iterator[Span], Span]) -> None:
         """What failed inside an attempt is made good with it."""
@@ -110,6 +116,7 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
     yield from in_steps(list(links.followers), compare, _COMPARING_STEP)
     pending.reverse()  # Of several successes, the first gets the credit.
     yield from drain(pending, credit)
+    yield from drain(detours, credit)
     yield from drain(insides, cover)
     return recovery
 
