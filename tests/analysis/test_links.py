@@ -96,6 +96,24 @@ RULES = {
         ],
         {"b retries a?", "c replaces b?"},
     ),
+    "new work after the second fallback succeeded": (
+        [
+            chat("a", 0, 10, "error", model="big"),
+            chat("b", 11, 20, "error", model="small"),
+            chat("c", 21, 30, model="tiny"),
+            chat("d", 31, 40, model="big"),
+        ],
+        {"b replaces a?", "c replaces b?"},
+    ),
+    "new work after a fallback succeeded on its retry": (
+        [
+            FAILED,
+            call("b", 11, 20, "error", name="cache", fallbackFor="a"),
+            call("c", 21, 30, name="cache"),
+            call("d", 31, 40),
+        ],
+        {"b replaces a", "c retries b?"},
+    ),
 }
 NON_RULES = {
     "repeated successes": [call("a", 0, 10), call("b", 11, 20)],

@@ -1,5 +1,6 @@
 """Retries and fallbacks: the links that a trace declares, and those that its timing implies."""
 
+import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -63,6 +64,8 @@ def find_links(trace: Trace) -> Job[Links]:
         declaring = yield from in_order(declaring)
         yield from in_steps(declaring, linker.link_declared, _LINKING_STEP)
     yield from in_steps(failures, linker.infer, _LINKING_STEP)
+    if linker.links.fallback_for and linker.links.inferred:
+        yield from in_steps(failures[::-1], linker.drop_needless_retries, _LINKING_STEP)
     return linker.links
 
 
@@ -76,6 +79,7 @@ class _Linker:
         self._failed_siblings: dict[_Scope, list[Span]] = defaultdict(list)
         self._numbered: dict[tuple[_Key, int], list[Span]] = defaultdict(list)
         self._skips: dict[Span, int] = {}
+        self._success_starts: dict[Span, float] = {}
 
     def gather_peers(self, spans: list[Span]) -> Job[None]:
         """Sort out the spans that may be another attempt at one of `spans`, or a model to fall back on."""
@@ -157,6 +161,27 @@ class _Linker:
                 links.add(links.fallback_for, other_model, failed, inferred=True)
             if retry := self._next_attempt(failed):
                 links.add(links.retry_of, retry, failed, inferred=True)
+
+    def drop_needless_retries(self, failures: Iterable[Span]) -> None:
+        """A call is new work too if a fallback failed and what followed that succeeded. Latest end first."""
+        links = self.links
+        for failed in failures:
+            if not (followers := links.followers.get(failed)):
+                continue
+            fallbacks = [span for span in followers if links.fallback_for.get(span) is failed]
+            dealt_with_at = self._first_success(fallbacks)
+            # An inferred retry is the last follower to be added.
+            retry = followers[-1]
+            is_guess = retry in links.inferred and retry not in links.fallback_for
+            if is_guess and dealt_with_at <= retry.start:
+                del links.retry_of[followers.pop()]
+                links.inferred.remove(retry)
+            self._success_starts[failed] = self._first_success(followers)
+
+    def _first_success(self, followers: list[Span]) -> float:
+        """When the first success began, among `followers` and what follows them."""
+        starts = (s.start if s.status == "ok" else self._success_starts.get(s, math.inf) for s in followers)
+        return min(starts, default=math.inf)
 
     def _previous_attempt(self, span: Span) -> Span | None:
         attempt, key = span.facts.attempt or 1, self._key(span)
