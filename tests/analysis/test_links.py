@@ -258,3 +258,10 @@ def test_a_success_recovers_no_later_try(shown):
         "spans"
     ]
     assert spans["c"]["recoveredBy"] is None
+
+
+def test_attempts_that_are_numbered_from_zero_are_one_chain(shown):
+    tries = [call("a", 0, 10, "error", attempt=0), call("b", 11, 20, "error", attempt=1)]
+    spans = shown(ROOT, *tries, call("c", 21, 30, attempt=2))["spans"]
+    rows = [[spans[name][key] for key in ("attempt", "retryOf", "recoveredBy")] for name in "abc"]
+    assert rows == [[1, None, "c"], [2, "a", "c"], [3, "b", None]]

@@ -234,7 +234,8 @@ class _Linker:
         # A later call is new work once a fallback has dealt with the failure, or if it says that it is.
         fallbacks = links.followers.get(failed)
         dealt_with = fallbacks and any(f.status == "ok" and f.start <= retry.start for f in fallbacks)
-        if dealt_with or retry.facts.attempt == 1 or retry.facts.retry_of or retry in links.fallback_for:
+        is_first = retry.facts.attempt == 1 and failed.facts.attempt != 0
+        if dealt_with or is_first or retry.facts.retry_of or retry in links.fallback_for:
             return None
         return retry
 

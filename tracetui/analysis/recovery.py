@@ -50,11 +50,12 @@ class Recovery:
                 yield 1
         last = [1]
         pending = [(span, 1)]
+        counts_from_zero = span.facts.attempt == 0
 
         def count(attempt: tuple[Span, int]) -> None:
             span, counted = attempt
             if span not in self._attempts:
-                number = span.facts.attempt or counted
+                number = span.facts.attempt + counts_from_zero if span.facts.attempt else counted
                 last[0] = max(last[0], number)
                 self._attempts[span] = (number, last)
                 for follower in links.followers.get(span, ()):

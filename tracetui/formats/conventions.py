@@ -120,7 +120,7 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
         _seconds_as_ms,
         "gen_ai.response.time_to_first_chunk gen_ai.client.operation.time_to_first_chunk",
     ),
-    ("attempt", lambda value: _count(value) or None, "attempt"),
+    ("attempt", _count, "attempt"),
     ("attempt", _attempt_after, "http.request.resend_count"),
     ("retry_of", identifier, "retryOf retry_of"),
     ("fallback_for", identifier, "fallbackFor fallback_for"),
