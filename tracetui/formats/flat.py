@@ -65,7 +65,9 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         span_id,
         identifier(get("parent_id")),
         text(get("name")) or "",
-        PLAIN_KIND if kind.lower().replace(".", "_").rpartition("_")[2] in _OTEL_KINDS else kind,
+        PLAIN_KIND
+        if kind.lower().removeprefix("spankind.").removeprefix("span_kind_") in _OTEL_KINDS
+        else kind,
         started_at_ms,
         ended_at_ms,
         "open" if is_open else text(status),

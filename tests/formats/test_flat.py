@@ -1,0 +1,21 @@
+"""Flat records as home-made loggers vary them."""
+
+import pytest
+
+ROOT = {"run_id": "r", "span_id": "root", "parent_id": None, "name": "agent", "status": "ok"}
+
+
+@pytest.fixture
+def child(shown):
+    """The report on a record beneath the root, with some keys changed."""
+    return lambda **keys: shown(ROOT, ROOT | {"span_id": "b", "parent_id": "root"} | keys)["spans"]["b"]
+
+
+@pytest.mark.parametrize("kind", ["mcp_client", "http.server", "step_2"])
+def test_a_kind_that_only_ends_like_one_of_opentelemetry_is_kept(child, kind):
+    assert child(kind=kind)["kind"] == kind
+
+
+@pytest.mark.parametrize("kind", ["CLIENT", "SpanKind.INTERNAL", "SPAN_KIND_SERVER", 3])
+def test_a_kind_of_opentelemetry_is_a_plain_span(child, kind):
+    assert child(kind=kind)["kind"] == "span"
