@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support import T0
+
 ROOT = {"run_id": "r", "span_id": "root", "parent_id": None, "name": "agent", "status": "ok"}
 
 
@@ -19,3 +21,10 @@ def test_a_kind_that_only_ends_like_one_of_opentelemetry_is_kept(child, kind):
 @pytest.mark.parametrize("kind", ["CLIENT", "SpanKind.INTERNAL", "SPAN_KIND_SERVER", 3])
 def test_a_kind_of_opentelemetry_is_a_plain_span(child, kind):
     assert child(kind=kind)["kind"] == "span"
+
+
+def test_a_null_does_not_hide_another_spelling(child):
+    span = child(
+        parent_id=None, parent_span_id="root", start_time=None, started_at=T0, end=None, end_ms=T0 + 5
+    )
+    assert (span["parentSpanId"], span["durationMs"]) == ("root", 5)

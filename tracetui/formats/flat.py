@@ -100,7 +100,9 @@ def _sorted_out(record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]
     for key in record:
         if key in _KEYS:
             part, rank = _KEYS[key]
-            if part not in best or rank < _KEYS[best[part]][1]:
+            rival = best.get(part)
+            # Rows from one table have every column, and a null in one must not hide another.
+            if rival is None or (record[key] is None, rank) < (record[rival] is None, _KEYS[rival][1]):
                 best[part] = key
     metadata = dict(record)
     return {part: metadata.pop(key) for part, key in best.items()}, metadata
@@ -121,9 +123,9 @@ def _times(parts: dict[str, Any]) -> tuple[float | None, float | None, bool]:
 
 
 def _time(parts: dict[str, Any], part: str) -> float | None:
-    if part in parts:
+    if parts.get(part) is not None:
         return time_ms(parts[part])
-    if part + "_ms" in parts:
+    if parts.get(part + "_ms") is not None:
         return time_ms(parts[part + "_ms"], 1)
     return time_ms(parts.get(part + "_ns"), 1_000_000)
 
