@@ -28,3 +28,8 @@ def test_a_null_does_not_hide_another_spelling(child):
         parent_id=None, parent_span_id="root", start_time=None, started_at=T0, end=None, end_ms=T0 + 5
     )
     assert (span["parentSpanId"], span["durationMs"]) == ("root", 5)
+
+
+def test_the_sdk_s_parent_and_status_may_be_dumped_as_they_are(child):
+    span = child(parent_id=None, parent={"trace_id": "r", "span_id": "root"}, status="StatusCode.ERROR")
+    assert (span["parentSpanId"], span["status"]) == ("root", "error")

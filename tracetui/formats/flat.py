@@ -59,11 +59,15 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     if isinstance(status, dict):
         message = message or status.get("message") or status.get("description")
         status = otel.status_word(status.get("code", status.get("status_code")))
+    elif isinstance(status, str) and status.startswith(("StatusCode.", "STATUS_CODE_")):
+        status = otel.status_word(status)
+    if isinstance(parent := get("parent_id"), dict):
+        parent = parent.get("span_id", parent.get("spanId", parent.get("id")))
     kind = text(get("kind")) or PLAIN_KIND
     whole = Whole(
         trace_id,
         span_id,
-        identifier(get("parent_id")),
+        identifier(parent),
         text(get("name")) or "",
         PLAIN_KIND
         if kind.lower().removeprefix("spankind.").removeprefix("span_kind_") in _OTEL_KINDS
