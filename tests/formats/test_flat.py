@@ -33,3 +33,17 @@ def test_a_null_does_not_hide_another_spelling(child):
 def test_the_sdk_s_parent_and_status_may_be_dumped_as_they_are(child):
     span = child(parent_id=None, parent={"trace_id": "r", "span_id": "root"}, status="StatusCode.ERROR")
     assert (span["parentSpanId"], span["status"]) == ("root", "error")
+
+
+def test_an_end_and_a_duration_give_the_start(child):
+    span = child(end_time=T0 + 100, duration_ms=40)
+    assert (span["startedAtMs"], span["durationMs"]) == (T0 + 60, 40)
+
+
+def test_a_duration_without_any_time_stays_metadata(child):
+    assert child(duration_ms=40)["metadata"] == {"duration_ms": 40}
+
+
+def test_an_odd_duration_does_not_leave_a_span_open(child):
+    span = child(start_time=T0, duration_ms="n/a", status="error")
+    assert (span["status"], span["durationMs"]) == ("error", None)

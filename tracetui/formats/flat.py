@@ -54,6 +54,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     if attributes := get("attributes"):
         metadata.update(fields(unfolded(attributes)) or {"attributes": attributes})
     started_at_ms, ended_at_ms, is_open = _times(parts)
+    if started_at_ms is None and get("duration_ms") is not None:
+        metadata["duration_ms"] = get("duration_ms")  # It has no place on the timeline, but is evidence.
     events = notes(parts["events"]) if get("events") else None
     status, message = get("status"), get("message")
     if isinstance(status, dict):
@@ -120,10 +122,14 @@ def _times(parts: dict[str, Any]) -> tuple[float | None, float | None, bool]:
         start = time_ms(parts.get("point"))
     if not end and start:
         end = None
-    if end is None and start is not None and (duration := number(parts.get("duration_ms"))) is not None:
-        end = round(start + duration, 3)
-    # An end that is there but cannot be read costs only itself.
-    return start, end, began and start is not None and end is None and not _unreadable(parts.get("end"))
+    if (duration := number(parts.get("duration_ms"))) is not None:
+        if end is None and start is not None:
+            end = round(start + duration, 3)
+        elif start is None and end:
+            start = round(end - duration, 3)
+    # An end or a duration that is there but cannot be read costs only itself.
+    is_open = began and start is not None and end is None
+    return start, end, is_open and not (_unreadable(parts.get("end")) or parts.get("duration_ms"))
 
 
 def _time(parts: dict[str, Any], part: str) -> float | None:
