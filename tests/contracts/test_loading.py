@@ -151,3 +151,10 @@ def test_a_mangled_contract_is_judged_by_or_refused(contract):
             assert "contract.yaml:" in str(refusal)
             outcomes.add("refused")
     assert outcomes == {True, False, "refused"}
+
+
+def test_a_list_item_that_is_indented_too_far_is_refused(tmp_path):
+    path = tmp_path / "contract.yaml"
+    path.write_text("children:\n  plan:\n    forbid:\n      - step - one\n      - drop\n       - delete\n")
+    with pytest.raises(TracetuiError, match=r":5: YAML reads 'drop - delete' as one name"):
+        load_contract(path)

@@ -113,6 +113,9 @@ class Value:
             self.refuse(
                 f'{called(self._bare)} is in curly quotes, which YAML takes for letters; use " instead.'
             )
+        # YAML joins such an item to the one before it, and a `forbid` would then forbid neither.
+        if self._bare and " - " in self._bare and node.end_mark.line > node.start_mark.line:
+            self.refuse(f"YAML reads {called(self._bare)!r} as one name; indent the items of a list alike.")
         if node.style in ("|", ">"):
             return str(node.value).rstrip("\n")
         return self._bare or node.value
