@@ -233,3 +233,9 @@ def test_details_say_when_the_file_no_longer_holds_them(write):
         path.write_bytes(b"something else\n")
         (trace,) = loader.forest.traces
         assert not content_of(loader.forest, trace, trace.first).is_whole
+
+
+def test_langfuse_usage_in_another_unit_is_no_tokens(shown):
+    usage = {"input": 500, "output": 0, "unit": "CHARACTERS"}
+    span = shown(OBSERVATION | {"usage": usage, "promptTokens": 500, "totalCost": 0.5})["spans"][SPAN]
+    assert (span["inputTokens"], span["costUsd"], span["metadata"]["billedUsage"]) == (None, 0.5, usage)

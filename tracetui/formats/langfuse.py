@@ -50,6 +50,9 @@ def _span(observation: dict[str, Any], trace_id: Any) -> Whole | Unreadable:
         "outputTokens": get("outputUsage") or _total(usage, "output") or get("completionTokens"),
         "costUsd": get("totalCost") or fields(get("costDetails")).get("total") or get("calculatedTotalCost"),
     }
+    if fields(get("usage")).get("unit") not in (None, "TOKENS"):
+        # Characters, seconds or images are no tokens.
+        amounts, metadata["billedUsage"] = {"costUsd": amounts["costUsd"]}, metadata.pop("usage")
     if not any(amounts.values()):
         metadata.pop("usage", None)  # Zeros, on an observation that used nothing.
     metadata |= {key: amount for key, amount in amounts.items() if amount}
