@@ -171,3 +171,9 @@ def test_an_assertion_stays_short(contract, write):
     with pytest.raises(AssertionError) as failure:
         assert_contract(contract(ANY), path)
     assert str(failure.value).count("\n") < 300
+
+
+def test_an_empty_file_among_the_inputs_is_named(tracetui, write):
+    assert (
+        "crashed.jsonl is empty" in tracetui("check", CONTRACT, PASSING, write(b"", name="crashed.jsonl")).err
+    )

@@ -143,6 +143,7 @@ def test_secrets_are_masked_by_their_key(key, content):
         ("Authorization: Basic dXNlcjpw, next", "Authorization: <masked>, next"),
         ("postgres://ada:p@ss@db/x", "postgres://ada:<masked>@db/x"),
         ("GET /v1?key=abc&page=2&access_token=def", "GET /v1?key=<masked>&page=2&access_token=<masked>"),
+        ("curl -u ada:hunter2 -s", "curl -u ada:<masked> -s"),
         ("run --password hunter2 --fast", "run --password <masked> --fast"),
         ("Cookie: a=1; b=2\nHost: x", "Cookie: <masked>\nHost: x"),
         ('said {\\"password\\": \\"two words\\"}', 'said {\\"password\\": \\"<masked>\\"}'),
@@ -161,6 +162,7 @@ def test_credentials_are_masked_by_their_shape(text, expected):
         "Bearer authentication failed. Basic understanding is needed",
         "https://example.com:8443/@ada?page=2",
         "password=None",
+        "docker run -u 1000:1000",
         "Unexpected token: '}'",
     ],
 )
@@ -268,7 +270,17 @@ def test_frames_of_other_languages_outlast_a_long_message(frame):
 
 @pytest.mark.parametrize(
     "key",
-    ["queries", "replies", "bodies", "input_data", "prompt_preview", "outputJson", "process.command_line"],
+    [
+        "queries",
+        "replies",
+        "bodies",
+        "input_data",
+        "system",
+        "chat_history",
+        "prompt_preview",
+        "outputJson",
+        "process.command_line",
+    ],
 )
 def test_content_is_known_in_the_plural_and_in_any_form(key):
     assert REDACTED.fullmatch(redacted({key: "hello"})[key])

@@ -77,6 +77,9 @@ def command(
     with even_if_unread(sys.stderr):
         for warning in report.warnings:
             output.warn(f"warning: {warning}")
+        for source in loader.inputs.sources:
+            if os.path.isfile(source.name) and not os.path.getsize(source.name):
+                output.warn(f"warning: {source.name} is empty, so no run of it was judged")
         if kept:
             output.warn(f"Saved {len(kept):,} failing run{'s' * (len(kept) > 1)} in {folder}.")
     if not report.passed:

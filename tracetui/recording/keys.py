@@ -27,6 +27,7 @@ _CONTENT_KEYS = frozenset(
         *conventions.INSTRUCTION_KEYS,
         *conventions.REPLY_KEYS,
         *conventions.RESULT_KEYS,
+        *("system", "chat"),
         *("content", "kwargs", "ai.value", "ai.values", "ai.response.object", "ai.response.reasoning"),
         *("request_data", "response_data", "all_messages_events", "tool.parameters", "db.statement"),
         *("llm.prompt_template.template", "llm.prompt_template.variables", "process.command_line"),
@@ -37,6 +38,7 @@ _CONTENT_WORDS = frozenset(
     {"prompt", "message", "content", "input", "output", "arg", "argument", "result", "completion", "reply"}
     | {"request", "response", "instruction", "text", "body", "query", "question", "answer", "document"}
     | {"payload", "reasoning", "thinking", "stdout", "stderr", "queries", "replies", "bodies"}
+    | {"history", "conversation", "transcript"}
 )
 # After one of those, these only say in what form it comes: `input_data`, `prompt_preview`.
 _FORM_WORDS = frozenset(
