@@ -47,3 +47,16 @@ def test_a_duration_without_any_time_stays_metadata(child):
 def test_an_odd_duration_does_not_leave_a_span_open(child):
     span = child(start_time=T0, duration_ms="n/a", status="error")
     assert (span["status"], span["durationMs"]) == ("error", None)
+
+
+@pytest.mark.parametrize("key", ["duration", "latency_ms", "elapsedSeconds"])
+def test_a_length_under_another_key_shows_that_a_span_ended(child, key):
+    span = child(start_time=T0, **{key: 1.5})
+    assert (span["status"], span["durationMs"], span["metadata"]) == ("ok", None, {key: 1.5})
+
+
+def test_spans_inside_their_parent_are_spans(shown):
+    leaf = {"span_id": "leaf", "name": "search", "status": "error", "children": ["a", "b"]}
+    spans = shown(ROOT | {"children": [{"id": "step", "name": "plan", "children": [leaf]}]})["spans"]
+    assert [(id_, span["depth"]) for id_, span in spans.items()] == [("root", 0), ("step", 1), ("leaf", 2)]
+    assert (spans["root"]["metadata"], spans["leaf"]["metadata"]) == ({}, {"children": ["a", "b"]})

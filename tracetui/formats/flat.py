@@ -1,5 +1,6 @@
 """One record a span: flat logs and home-made dumps."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,7 @@ _SPELLINGS = {
 _KEYS = {key: (part, rank) for part, keys in _SPELLINGS.items() for rank, key in enumerate(keys.split())}
 _PARENT_KEYS = frozenset(_SPELLINGS["parent_id"].split())
 _TRACE_KEYS = _SPELLINGS["trace_id"].split()
+_LENGTH = re.compile("duration|latency|elapsed")
 _LOG_KEYS = frozenset({"level", "levelname", "severity", "severity_text"})
 # A key that says what a span is to OpenTelemetry says nothing of what it is to an agent.
 _OTEL_KINDS = frozenset({"internal", "client", "server", "producer", "consumer", "1", "2", "3", "4", "5"})
@@ -54,6 +56,9 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     if attributes := get("attributes"):
         metadata.update(fields(unfolded(attributes)) or {"attributes": attributes})
     started_at_ms, ended_at_ms, is_open = _times(parts)
+    # A length under a key of the logger's own gives no end, but shows that there was one.
+    is_open = is_open and not any(_LENGTH.match(key) and number(metadata[key]) for key in metadata)
+    children = _take_children(metadata) if "children" in metadata else ()
     if started_at_ms is None and get("duration_ms") is not None:
         metadata["duration_ms"] = get("duration_ms")  # It has no place on the timeline, but is evidence.
     events = notes(parts["events"]) if get("events") else None
@@ -86,6 +91,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         category, whole.error_message = otel.failure(metadata, events or [], whole.error_message)
         whole.error_category = whole.error_category or category
     yield whole
+    for child in children:
+        yield from read({"traceId": trace_id, "parent": span_id} | child)
 
 
 def notes(events: Any) -> list[Note]:
@@ -98,6 +105,16 @@ def notes(events: Any) -> list[Note]:
         )
         for event in objects(events)
     ]
+
+
+def _take_children(metadata: dict[str, Any]) -> list[dict[str, Any]]:
+    """The spans that are written inside their parent. Any other list stays metadata."""
+    children = objects(metadata["children"])
+    are_spans = all(has_span_id(child) or {"id", "name"} <= child.keys() for child in children)
+    if not children or not are_spans or len(children) < len(metadata["children"]):
+        return []
+    del metadata["children"]
+    return children
 
 
 def _sorted_out(record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
