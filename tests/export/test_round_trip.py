@@ -160,3 +160,10 @@ def test_otlp_keeps_its_ids_resource_scope_and_links():
 def test_the_deepest_metadata_survives_export(target):
     data = jsonl(started("a", deep=json.loads('{"a":' * 198 + "1" + "}" * 198), pad="x" * 200_000))
     assert forest(exported(data, target), target) == forest(data, target)
+
+
+@TARGETS
+def test_an_open_span_keeps_its_error_message(tracetui, write, shown, target):
+    record = {"run_id": "r", "span_id": "s", "name": "call", "start_time": T0, "error_message": "stalled"}
+    exported = shown(write(tracetui("export", write(record), "--to", target).out.encode()))["spans"]["s"]
+    assert (exported["status"], exported["metadata"]) == ("open", {"errorMessage": "stalled"})

@@ -239,3 +239,11 @@ def test_langfuse_usage_in_another_unit_is_no_tokens(shown):
     usage = {"input": 500, "output": 0, "unit": "CHARACTERS"}
     span = shown(OBSERVATION | {"usage": usage, "promptTokens": 500, "totalCost": 0.5})["spans"][SPAN]
     assert (span["inputTokens"], span["costUsd"], span["metadata"]["billedUsage"]) == (None, 0.5, usage)
+
+
+def test_a_bare_otlp_span_in_snake_case_keeps_its_tokens(shown):
+    tokens = {"key": "gen_ai.usage.input_tokens", "value": {"int_value": "12"}}
+    times = {"start_time_unix_nano": "1790000000000000000", "end_time_unix_nano": "1790000001000000000"}
+    record = {"trace_id": "a" * 32, "span_id": "b" * 16, "name": "chat", **times, "attributes": [tokens]}
+    (found,) = shown(record)["spans"].values()
+    assert (found["inputTokens"], found["durationMs"], found["status"]) == (12, 1000, "ok")

@@ -32,6 +32,8 @@ def span_events(forest: Forest, trace: Trace, span: Span, scrub: Scrub | None) -
     content = content_of(forest, trace, span)
     if not content.is_whole:
         raise TracetuiError(f"{span.place.file} changed while it was being read.")
+    if span.status == "open" and content.error_message:
+        content.metadata.setdefault("errorMessage", content.error_message)  # Only an end has a field for it.
     parent_id = trace.parent_id(span)
     events: list[Event] = [
         Started(

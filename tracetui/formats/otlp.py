@@ -18,14 +18,14 @@ _NANOS_PER_MS = 1_000_000
 
 def claims(record: dict[str, Any]) -> bool:
     if has_span_id(record):
-        return "startTimeUnixNano" in record
+        return _is_span(record)
     return not _SIGNS.isdisjoint(_unwrapped(record))
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     if not has_span_id(record):
         record = _unwrapped(record)
-    if "startTimeUnixNano" in record:
+    if _is_span(record):
         yield read_span(record, {})
         return
     for resource_spans in _listed(record, _RESOURCE_LISTS) or [record]:
@@ -85,6 +85,13 @@ def unboxed(boxed: Any) -> Any:
         if value is not None:
             return value
     return None
+
+
+def _is_span(record: dict[str, Any]) -> bool:
+    """MLflow and home-made dumps share the snake_case times, but not the list of attributes."""
+    return "startTimeUnixNano" in record or (
+        "start_time_unix_nano" in record and type(record.get("attributes")) is list
+    )
 
 
 def _event(event: dict[str, Any]) -> Note:
