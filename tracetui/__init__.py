@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tracetui.errors import TracetuiError
-    from tracetui.recording.tracer import Tracer
+    from tracetui.recording.tracer.tracer import Tracer
     from tracetui.testing import assert_contract, check
 
 __all__ = ["Tracer", "TracetuiError", "assert_contract", "check"]
 
 # Imported on first use, so that an agent that only records pays for nothing else.
 _HOMES = {
-    "Tracer": "recording.tracer",
+    "Tracer": "recording.tracer.tracer",
     "TracetuiError": "errors",
     "assert_contract": "testing",
     "check": "testing",

@@ -5,12 +5,12 @@ import weakref
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tracetui.formats import otel
-from tracetui.formats.events import PLAIN_KIND, Ended, Event, Moment, Note
+from tracetui.formats.events import PLAIN_KIND, Event, InlineEvent, SpanEnd, SpanEvent
+from tracetui.formats.spans import otel
 from tracetui.formats.values import time_ms
+from tracetui.recording.exceptions import cancellation_reason, status_after
 from tracetui.recording.extra import INSTALL
-from tracetui.recording.outcome import cancellation_reason, status_after
-from tracetui.recording.plain import plain_fields, plain_text
+from tracetui.recording.json_values import plain_fields, plain_text
 from tracetui.recording.writer import FilePath, Start, Writer
 
 try:
@@ -99,10 +99,10 @@ def _ending(span: ReadableSpan, ids: tuple[str, str], begun: _Begun) -> list[Eve
     attributes = span.attributes or {}
     changed = {key: value for key, value in attributes.items() if begun.attributes.get(key) is not value}
     notes = [
-        Note(plain_text(e.name), time_ms(e.timestamp, _NANOS_PER_MS), plain_fields(e.attributes or {}))
+        InlineEvent(plain_text(e.name), time_ms(e.timestamp, _NANOS_PER_MS), plain_fields(e.attributes or {}))
         for e in span.events
     ]
-    end = Ended(
+    end = SpanEnd(
         *ids,
         time_ms(span.end_time, _NANOS_PER_MS),
         otel.status_word(span.status.status_code.value),
@@ -116,10 +116,10 @@ def _ending(span: ReadableSpan, ids: tuple[str, str], begun: _Begun) -> list[Eve
         )
     elif span.status.is_unset and id(leaving := sys.exception()) != begun.handling:
         _mark_interruption(end, leaving)
-    return [*(Moment(*ids, note.name, note.timestamp_ms, note.metadata or None) for note in notes), end]
+    return [*(SpanEvent(*ids, note.name, note.timestamp_ms, note.metadata or None) for note in notes), end]
 
 
-def _mark_interruption(end: Ended, leaving: BaseException | None) -> None:
+def _mark_interruption(end: SpanEnd, leaving: BaseException | None) -> None:
     """OpenTelemetry records only an `Exception`, so Ctrl-C and cancellation would read as success."""
     # A stream whose reader has had enough is closed, which is no interruption of the work.
     if leaving is None or isinstance(leaving, Exception | GeneratorExit):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from tracetui.analysis.answers import find_answers
+from tracetui.analysis.trace_analysis import find_answers
 from tracetui.contracts.loading import load_contract
 from tracetui.contracts.report import Report, check_runs
 from tracetui.errors import TracetuiError

@@ -9,15 +9,15 @@ import pytest
 from tests.model.feed import Feed
 from tests.support import T0, ended, span, started
 from tracetui import jobs
-from tracetui.analysis.answers import find_answers
 from tracetui.analysis.critical_path import find_critical_path
 from tracetui.analysis.headline import headline
-from tracetui.analysis.loose_ends import find_diagnostics
+from tracetui.analysis.json_report import span_report
+from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.analysis.query import parse
-from tracetui.analysis.report import span_report
 from tracetui.analysis.search import Search
 from tracetui.analysis.stats import find_stats
 from tracetui.analysis.summary import summarise
+from tracetui.analysis.trace_analysis import find_answers
 from tracetui.jobs import finish
 from tracetui.model.loader import load
 
@@ -34,9 +34,9 @@ def test_a_chain_100_000_deep_that_arrives_from_the_bottom(write):
     lines += [END % (n, T0 + 2 * MANY - n, "error" if n > MANY - 3 else "ok") for n in range(MANY)]
     with load([str(write(lines))]) as loader:
         (trace,) = loader.forest.traces
-        answers, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
-        assert (answers.worst.id, answers.outline.depth(answers.worst)) == (f"{MANY - 1}", MANY - 1)
-        assert len(answers.outline.beneath(trace.first)) == MANY - 1
+        analysis, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
+        assert (analysis.worst.id, analysis.outline.depth(analysis.worst)) == (f"{MANY - 1}", MANY - 1)
+        assert len(analysis.outline.beneath(trace.first)) == MANY - 1
         assert sum(map(path.critical_ms, trace.spans)) == trace.first.duration_ms
         assert finish(find_stats([trace]))[0].stats.self_ms == 2 * MANY
 
@@ -47,10 +47,10 @@ def test_a_parent_100_000_wide_whose_children_arrive_shuffled(write):
     lines += [END % (n, T0 + 3 * n + 1, "error" if n % 10 == 1 else "ok") for n in order]
     with load([str(write(lines, END % (0, T0 + 4 * MANY, "ok")))]) as loader:
         (trace,) = loader.forest.traces
-        answers, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
-        assert [span.id for span in answers.outline.spans] == [f"{n}" for n in range(MANY + 1)]
-        assert (answers.summary.outcome, answers.summary.recovered) == ("recovered", MANY // 10)
-        assert answers.self_ms(trace.first) == path.critical_ms(trace.first) == 3 * MANY
+        analysis, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
+        assert [span.id for span in analysis.outline.spans] == [f"{n}" for n in range(MANY + 1)]
+        assert (analysis.summary.outcome, analysis.summary.recovered) == ("recovered", MANY // 10)
+        assert analysis.self_ms(trace.first) == path.critical_ms(trace.first) == 3 * MANY
 
 
 def test_a_cycle_100_000_long(write):
@@ -79,10 +79,10 @@ def restless_events(rng, count):
 
 
 def answered(feed, trace):
-    answers = yield from find_answers(feed.forest, trace)
+    analysis = yield from find_answers(feed.forest, trace)
     path = yield from find_critical_path(trace)
-    assert headline(feed.forest, trace, answers)
-    return [span_report(feed.forest, trace, answers, path, span) for span in trace.spans]
+    assert headline(feed.forest, trace, analysis)
+    return [span_report(feed.forest, trace, analysis, path, span) for span in trace.spans]
 
 
 @pytest.fixture
@@ -140,13 +140,13 @@ def test_the_size_of_the_steps_changes_no_answer(tmp_path, request):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_order_of_the_lines_changes_no_answer(shown, seed):
-    def answers(events):
+    def analysis(events):
         (trace,) = shown(events)["traces"]
         return trace | {"spans": [span | {"file": None, "line": None} for span in trace["spans"]]}
 
     rng = random.Random(seed)
     events = restless_events(rng, 300)
-    assert answers(events) == answers(events[::-1])
+    assert analysis(events) == analysis(events[::-1])
 
 
 @pytest.mark.parametrize("count", [0, 1, 5000, 30_000])

@@ -4,9 +4,9 @@ import pytest
 
 from tests.contracts.runs import ANY, agent
 from tests.support import T0, append, ended, span, started
-from tracetui.contracts.compare import compare_runs
 from tracetui.contracts.judge import judge
 from tracetui.contracts.loading import load_contract
+from tracetui.diff.compare import compare_runs
 from tracetui.jobs import finish
 from tracetui.model.assembler import PendingLimits
 from tracetui.model.loader import Loader, load

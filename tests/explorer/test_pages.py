@@ -118,7 +118,7 @@ def test_a_command_shows_its_output_and_quitting_asks_while_it_runs(explore, tmp
     command = SimpleNamespace(
         title="python agent.py", state="running", is_running=True, output=lambda: printed
     )
-    seat = explore(tmp_path / "run.jsonl", companion=command)
+    seat = explore(tmp_path / "run.jsonl", child=command)
     assert "step 39 " in seat.text and "step 0 " not in seat.text
     assert "step 0 " in seat.press("shift+tab g").text
     assert "Stop it and quit?" in seat.press("q").footer

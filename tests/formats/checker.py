@@ -8,10 +8,10 @@ from unittest import mock
 from msgspec import structs, to_builtins
 
 from tests.support import FIXTURES
-from tracetui.formats.reader import Reader
 from tracetui.jobs import finish
 from tracetui.model.content import content_of
 from tracetui.model.loader import Loader
+from tracetui.reading.reader import Reader
 from tracetui.sources.encoding import Transcoder
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.source import CHUNK_BYTES
@@ -84,10 +84,10 @@ def _described(forest, trace, span):
         "status": span.status,
         "times": (span.started_at_ms, span.ended_at_ms, forest.first_output_ms(trace, span)),
         "usage": (span.input_tokens, span.output_tokens, span.cost_usd),
-        "facts": structs.asdict(span.facts),
+        "facts": structs.asdict(span.attributes),
         "metadata": content.metadata,
         "events": to_builtins(content.events),
         "message": content.error_message,
         "otel": content.otel,
-        "line": span.place.line,
+        "line": span.ref.line,
     }

@@ -8,7 +8,7 @@ import pytest
 
 from tests.formats.checker import read
 from tests.support import FIXTURES, ROOT, T0, jsonl
-from tracetui.formats import otlp
+from tracetui.formats.spans import otlp
 from tracetui.formats.values import time_ms
 from tracetui.model.content import content_of
 from tracetui.model.loader import load

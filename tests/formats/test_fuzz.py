@@ -62,12 +62,12 @@ def records_in(path):
 
 def make_odd(records, rng):
     """Swap a few values, at any depth, for ones of the wrong type or size."""
-    places, pending = [], [records]
+    refs, pending = [], [records]
     for holder in pending:
         keys = list(holder) if isinstance(holder, dict) else range(len(holder))
-        places += ((holder, key) for key in keys)
+        refs += ((holder, key) for key in keys)
         pending += (holder[key] for key in keys if isinstance(holder[key], dict | list))
-    for holder, key in rng.sample(places, len(places) // rng.choice((5, 20, 200)) + 1):
+    for holder, key in rng.sample(refs, len(refs) // rng.choice((5, 20, 200)) + 1):
         holder[key] = rng.choice(ODD_VALUES)
     return records
 

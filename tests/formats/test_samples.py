@@ -7,7 +7,7 @@ import pytest
 
 from tests.formats.checker import EXPECTED, READABLE, UNCOMPRESSED, read, without_lines
 from tests.support import FIXTURES
-from tracetui.formats import otlp_outline
+from tracetui.formats.spans import otlp_typed
 
 RECORDED = FIXTURES / "recorded"
 
@@ -65,13 +65,13 @@ def test_where_chunks_and_windows_end_changes_nothing(path):
 @each(UNCOMPRESSED)
 def test_the_outline_of_otlp_agrees_with_the_full_reading(path):
     outlined = read(path.read_bytes())
-    with mock.patch.object(otlp_outline, "read", side_effect=ValueError):
+    with mock.patch.object(otlp_typed, "read", side_effect=ValueError):
         assert read(path.read_bytes()) == outlined
 
 
 @each(sorted(RECORDED.glob("*otlp*.jsonl")))
 def test_what_real_exporters_write_is_tidy_enough_for_the_outline(path):
-    spans = [span for line in path.read_bytes().splitlines() for span in otlp_outline.read(line)]
+    spans = [span for line in path.read_bytes().splitlines() for span in otlp_typed.read(line)]
     assert len(spans) == EXPECTED[path]["spans"]
 
 

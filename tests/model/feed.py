@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.support import jsonl
-from tracetui.analysis.loose_ends import find_diagnostics
+from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.jobs import finish
 from tracetui.model.loader import Loader
 from tracetui.model.trace import walk

@@ -19,8 +19,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from tests.recording.support import by_name, events_in
 from tracetui.errors import TracetuiError
-from tracetui.recording.receiver.decoding import MAX_REQUEST_BYTES
-from tracetui.recording.receiver.process import LOOPBACK, Orders, Receiver
+from tracetui.recording.record.receiver.decoding import MAX_REQUEST_BYTES
+from tracetui.recording.record.receiver.process import LOOPBACK, Receiver, ReceiverConfig
 from tracetui.recording.writer import Writer
 
 REQUESTS = Path(__file__).parent / "requests"
@@ -30,7 +30,9 @@ JSON, PROTOBUF = {"Content-Type": "application/json"}, {"Content-Type": "applica
 class Served:
     def __init__(self, path):
         self.path, self.told = path, []
-        self.receiver = Receiver(Writer.anew(path, content=False), Orders(LOOPBACK, 0, 0), self.told.append)
+        self.receiver = Receiver(
+            Writer.anew(path, content=False), ReceiverConfig(LOOPBACK, 0, 0), self.told.append
+        )
         self.port = int(self.receiver.http_endpoint.rpartition(":")[2])
         self.grpc_port = int(self.receiver.grpc_endpoint.rpartition(":")[2])
 
@@ -190,15 +192,15 @@ def test_spans_without_ids_are_counted_and_the_rest_are_kept(served, shown):
 
 
 def test_a_busy_port_is_one_sentence(served, path):
-    for orders, option in (
-        (Orders(LOOPBACK, served.port, 0), "--port"),
+    for config, option in (
+        (ReceiverConfig(LOOPBACK, served.port, 0), "--port"),
         (
-            Orders(LOOPBACK, 0, served.grpc_port),
+            ReceiverConfig(LOOPBACK, 0, served.grpc_port),
             "--grpc-port",
         ),
     ):
         with pytest.raises(TracetuiError, match=rf"^Port \d+ is in use; .* {option}\.$"):
-            Receiver(Writer(path), orders, print)
+            Receiver(Writer(path), config, print)
 
 
 def test_a_sender_that_stalls_or_hangs_up_delays_nobody(served):

@@ -11,8 +11,8 @@ from tests.recording.support import TRACETUI, by_name, events_in, is_alive, pyth
 from tests.support import ended, jsonl, span, started
 from tests.terminal import Terminal
 from tracetui import Tracer
-from tracetui.recording.aftermath import incomplete_runs
-from tracetui.recording.transcript import LONGEST_LINE, MOST_LINES, Transcript
+from tracetui.recording.record.output_buffer import LONGEST_LINE, MOST_LINES, OutputBuffer
+from tracetui.recording.record.termination import incomplete_runs
 
 WAITING_AGENT = """
     import os, subprocess, sys, time
@@ -150,18 +150,18 @@ def test_which_runs_are_incomplete(records, expected):
 
 
 def test_a_transcript_is_bounded_and_shows_an_unfinished_line():
-    transcript = Transcript()
-    transcript.feed("old\n" * 2 * MOST_LINES + "x" * 2 * LONGEST_LINE + "\r\nthink")
-    transcript.feed("ing")
-    assert len(transcript.lines) == MOST_LINES + 1
-    assert transcript.lines[-2:] == ("x" * LONGEST_LINE, "thinking")
+    output_buffer = OutputBuffer()
+    output_buffer.feed("old\n" * 2 * MOST_LINES + "x" * 2 * LONGEST_LINE + "\r\nthink")
+    output_buffer.feed("ing")
+    assert len(output_buffer.lines) == MOST_LINES + 1
+    assert output_buffer.lines[-2:] == ("x" * LONGEST_LINE, "thinking")
 
 
 def test_quitting_the_explorer_asks_and_leaves_no_process(path):
     with Terminal(record(path, "--", *python(WAITING_AGENT)), 160, 45) as terminal:
-        printed = re.compile(r"pids (\d+) (\d+) (http\S+)")
-        terminal.wait_for(lambda text: printed.search(text) and "○ slow_search" in text)
-        agent, helper, endpoint = printed.search(terminal.text()).groups()
+        output_buffer = re.compile(r"pids (\d+) (\d+) (http\S+)")
+        terminal.wait_for(lambda text: output_buffer.search(text) and "○ slow_search" in text)
+        agent, helper, endpoint = output_buffer.search(terminal.text()).groups()
         terminal.send("q")
         terminal.wait_for("still running")
         assert is_alive(int(agent))

@@ -11,9 +11,9 @@ from tests.support import ended, span, started
 from tracetui import Tracer
 from tracetui.formats import conventions
 from tracetui.formats.conventions import REDACTED
-from tracetui.formats.events import Moment, Started
-from tracetui.recording.credentials import masked
-from tracetui.recording.redaction import Redaction
+from tracetui.formats.events import SpanEvent, SpanStart
+from tracetui.recording.redaction.credentials import masked
+from tracetui.recording.redaction.redact import Redaction
 
 # Put together here, so that no scanner takes this file for a leak.
 BODY = "Ab3" * 12
@@ -21,7 +21,7 @@ both_modes = pytest.mark.parametrize("content", [False, True])
 
 
 def redacted(metadata, content=False, secret="secret"):
-    return Redaction(secret, content=content)(Moment("t", "s", "moment", 0, metadata)).metadata
+    return Redaction(secret, content=content)(SpanEvent("t", "s", "moment", 0, metadata)).metadata
 
 
 @pytest.mark.parametrize(
@@ -188,7 +188,7 @@ def test_resources_and_links_are_redacted_and_the_original_is_left_alone():
         "links": [{"attributes": {"prompt": "private"}}],
         "kind": 1,
     }
-    event = Started("t", "s", "name", "tool", 0, None, {"prompt": "private"}, origin)
+    event = SpanStart("t", "s", "name", "tool", 0, None, {"prompt": "private"}, origin)
     assert "private" not in repr(Redaction("secret")(event))
     assert repr(event).count("private") == 3
 

@@ -16,7 +16,7 @@ import pytest
 
 from tests.recording.support import by_name, events_in, parents, python, run
 from tracetui import Tracer
-from tracetui.formats.native import decode_tidy_line
+from tracetui.formats.spans.native import decode_typed
 
 
 def test_a_start_is_in_the_file_before_the_work_begins(tracer, path, shown):
@@ -30,7 +30,7 @@ def test_a_start_is_in_the_file_before_the_work_begins(tracer, path, shown):
     assert search["metadata"] == {"attempt": 1, "hits": 3}
     assert 0 <= search["firstOutputMs"] <= search["durationMs"]
     assert report["codes"] == []
-    assert len(list(map(decode_tidy_line, path.read_bytes().splitlines()))) == 5
+    assert len(list(map(decode_typed, path.read_bytes().splitlines()))) == 5
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import pytest
 
 from tests.formats.checker import read
 from tests.support import jsonl, started
-from tracetui.sources import framing
-from tracetui.sources.cursor import Cursor
-from tracetui.sources.decoding import MAX_NESTING
+from tracetui.formats.json_text import MAX_NESTING
+from tracetui.reading import framing
+from tracetui.reading.window import ByteWindow
 from tracetui.sources.spool import Copy, Spool
 
 A, B, C = (json.dumps(started(span_id)) for span_id in "abc")
@@ -132,8 +132,10 @@ def test_the_limit_on_a_document(shown, monkeypatch, indent):
     ids=["text", "numbers", "spans", "envelope"],
 )
 def test_a_long_line_that_arrives_in_pieces_is_not_read_over_and_over(record, monkeypatch):
-    sizes, read_window = [], Cursor.read
-    monkeypatch.setattr(Cursor, "read", lambda *args: sizes.append(args[2] - args[1]) or read_window(*args))
+    sizes, read_window = [], ByteWindow.read
+    monkeypatch.setattr(
+        ByteWindow, "read", lambda *args: sizes.append(args[2] - args[1]) or read_window(*args)
+    )
     data = jsonl(record)
     assert read(data, (1000, 0), reach=4000)["spans"]
     assert sum(sizes) < 5 * len(data)

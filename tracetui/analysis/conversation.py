@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from tracetui.formats.conventions import ARGUMENT_KEYS, INSTRUCTION_KEYS, PROMPT_KEYS, REPLY_KEYS, RESULT_KEYS
-from tracetui.formats.events import Note
-from tracetui.formats.values import fields, unfolded
+from tracetui.formats.events import InlineEvent
+from tracetui.formats.values import as_dict, parse_embedded_json
 from tracetui.model.content import Content
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
@@ -16,7 +16,7 @@ _WRAPPERS = "message_content tool_call function toolUse toolResult function_call
 _DEEPEST = 12
 
 
-class Part(NamedTuple):
+class MessagePart(NamedTuple):
     kind: Literal["text", "call", "result"]
     value: Any
     name: str = ""
@@ -24,13 +24,13 @@ class Part(NamedTuple):
 
 class Message(NamedTuple):
     role: str
-    parts: list[Part]
+    parts: list[MessagePart]
 
 
 class Conversation(NamedTuple):
     messages: list[Message]
     metadata: dict[str, Any]
-    events: list[Note]
+    events: list[InlineEvent]
     """The metadata and the events that are not part of it."""
 
 
@@ -61,7 +61,7 @@ def _take(
         value = metadata.pop(key) if metadata.get(key) is not None else _gathered(metadata, key + ".")
         if value is not None:
             is_data = role in ("arguments", "result")
-            messages += [Message(role, [Part("text", value)])] if is_data else _messages(value, role)
+            messages += [Message(role, [MessagePart("text", value)])] if is_data else _messages(value, role)
         if messages and not every:
             break
     return messages
@@ -74,7 +74,7 @@ def _gathered(metadata: dict[str, Any], prefix: str) -> Any:
         *path, last = key[len(prefix) :].split(".", _DEEPEST)
         node = tree
         for step in path:
-            node = fields(node.setdefault(step, {}))
+            node = as_dict(node.setdefault(step, {}))
         node[last] = metadata.pop(key)
     return _as_lists(tree) if tree else None
 
@@ -88,17 +88,17 @@ def _as_lists(node: Any) -> Any:
 
 
 def _messages(value: Any, role: str, depth: int = 0) -> list[Message]:
-    value = unfolded(value)
+    value = parse_embedded_json(value)
     if depth < _DEEPEST and isinstance(value, list) and value:
         if len(value) == 2 and value[0] in ("user", "system", "assistant", "human", "ai"):
-            return [Message(_ROLES.get(value[0]) or str(value[0]), [Part("text", value[1])])]
+            return [Message(_ROLES.get(value[0]) or str(value[0]), [MessagePart("text", value[1])])]
         found = [message for item in value for message in _messages(item, role, depth + 1)]
         # The items of a list without roles are the parts of one message.
         return [Message(role, [part for m in found for part in m.parts])] if _roleless(value) else found
     if depth < _DEEPEST and isinstance(value, dict):
         if speaker := _speaker(value):
             return [Message(speaker, list(_parts_of_message(value)))]
-        if _speaker(fields(value.get("content"))):
+        if _speaker(as_dict(value.get("content"))):
             return _messages(value["content"], role, depth + 1)
         for key in _ENVELOPES:
             if value.get(key) and (
@@ -110,7 +110,7 @@ def _messages(value: Any, role: str, depth: int = 0) -> list[Message]:
 
 def _roleless(items: list[Any]) -> bool:
     return not any(
-        isinstance(item, list) or _speaker(fields(item)) or "message" in fields(item) for item in items
+        isinstance(item, list) or _speaker(as_dict(item)) or "message" in as_dict(item) for item in items
     )
 
 
@@ -120,25 +120,25 @@ def _speaker(message: dict[str, Any]) -> str | None:
     return _ROLES.get(role, role) if known and isinstance(role, str) else None
 
 
-def _parts_of_message(message: dict[str, Any]) -> Iterator[Part]:
+def _parts_of_message(message: dict[str, Any]) -> Iterator[MessagePart]:
     for key in ("content", "parts", "contents", "tool_calls"):
-        value = message.get(key) or fields(message.get("additional_kwargs")).get(key)
+        value = message.get(key) or as_dict(message.get("additional_kwargs")).get(key)
         if value not in (None, "", []):
             yield from map(_part, value if isinstance(value, list) else [value])
 
 
-def _part(value: Any) -> Part:
-    part = fields(value)
+def _part(value: Any) -> MessagePart:
+    part = as_dict(value)
     for wrapper in _WRAPPERS:
-        part = fields(part.get(wrapper)) or part
+        part = as_dict(part.get(wrapper)) or part
     name = str(part.get("name") or part.get("toolName") or "")
     for key in ("arguments", "args", "input"):
         if name and key in part:
-            return Part("call", unfolded(part[key]), name)
+            return MessagePart("call", parse_embedded_json(part[key]), name)
     for key in ("result", "response", "output"):
         if key in part and (name or "type" in part):
-            return Part("result", part[key], name)
+            return MessagePart("result", part[key], name)
     for key in ("text", "content"):
         if key in part and (len(part) == 1 or "type" in part or "toolUseId" in part):
-            return Part("text", part[key])
-    return Part("text", value)
+            return MessagePart("text", part[key])
+    return MessagePart("text", value)

@@ -89,7 +89,7 @@ def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[Cri
                         edges.extend((cursor, child_end))
                         total += cursor - child_end
                     pending.append((child, child_start, child_end))
-                    cursor, allowed = child_start, child.facts.depends_on
+                    cursor, allowed = child_start, child.attributes.depends_on
                 if not (work := work + 1) % STEP:
                     yield work / 2 / count
         if start < cursor:
@@ -117,7 +117,7 @@ def _blockers(
     """The children that can block between two times. Notes in `dependencies` what each child declares."""
     blockers = []
     for child in children:
-        dependency, child_start, child_end = child.facts.dependency, child.start, child.ended_at_ms
+        dependency, child_start, child_end = child.attributes.dependency, child.start, child.ended_at_ms
         dependencies.add(dependency)
         if child_end is None or dependency == "optional":
             continue

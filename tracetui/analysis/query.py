@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracetui.errors import TracetuiError
-from tracetui.model.span import FACTS_OF_KIND, STATUS_OF, Span
+from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, Span
 
 SYNTAX = 'words  "a phrase"  kind:tool  status:error  dur>500ms  tokens>1000  key=value'
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*")+')
@@ -76,8 +76,8 @@ def _field_is(field: str, value: str) -> Callable[[Span], bool]:
         example = {"kind": "tool", "name": "search", "model": "gpt"}[field]
         raise QueryError(f"Give a {field}, as in {field}:{example}.")
     if field == "kind":
-        kind = FACTS_OF_KIND[value].kind
-        return lambda span: span.facts.kind.casefold() == kind
+        kind = ATTRIBUTES_OF_KIND[value].kind
+        return lambda span: span.attributes.kind.casefold() == kind
     if field == "model":
         return lambda span: value in (span.model or "").casefold()
     return lambda span: value in span.name.casefold() or value in span.label.casefold()

@@ -26,11 +26,11 @@ class Reasons:
     def of(self, span: Span) -> str | None:
         if span.status not in _INCOMPLETE:
             return None
-        if span.facts.error_category:
-            return span.facts.error_category
+        if span.attributes.error_category:
+            return span.attributes.error_category
         ended = self._ended.above(span)
-        if ended and ended.facts.error_category in _INHERITED:
-            return ended.facts.error_category
+        if ended and ended.attributes.error_category in _INHERITED:
+            return ended.attributes.error_category
         if self._termination:
             return self._termination.reason or "terminated"
         return COMPLETION_MISSING if span.status == "open" else None

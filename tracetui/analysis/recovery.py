@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tracetui.analysis.links import Links, find_links
+from tracetui.analysis.retries import Links, find_links
 from tracetui.formats.conventions import ARGUMENT_KEYS
-from tracetui.formats.values import unfolded
+from tracetui.formats.values import parse_embedded_json
 from tracetui.jobs import STEP, Job, drain, finish, in_steps
 from tracetui.model.content import content_of
 from tracetui.model.forest import Forest
@@ -17,11 +17,11 @@ _COMPARING_STEP = 20
 
 
 class Recovery:
-    __slots__ = ("_attempts", "called_again", "links", "saved_by")
+    __slots__ = ("_attempts", "called_again", "links", "recovered_by")
 
     def __init__(self, links: Links) -> None:
         self.links = links
-        self.saved_by: dict[Span, Span] = {}
+        self.recovered_by: dict[Span, Span] = {}
         """For each recovered failure, the span that succeeded in its place."""
         self.called_again: set[Span] = set()
         """Inferred retries with other arguments than the failed call: they recover nothing."""
@@ -31,7 +31,10 @@ class Recovery:
         """Which attempt the span is, and how many there were."""
         if span not in self._attempts and self.is_linked(span):
             finish(self.number_chain(span))
-        number, (last,) = self._attempts.get(span) or (span.facts.attempt or 1, [span.facts.attempt or 1])
+        number, (last,) = self._attempts.get(span) or (
+            span.attributes.attempt or 1,
+            [span.attributes.attempt or 1],
+        )
         return number, last
 
     def is_linked(self, span: Span) -> bool:
@@ -50,12 +53,12 @@ class Recovery:
                 yield 1
         last = [1]
         pending = [(span, 1)]
-        counts_from_zero = span.facts.attempt == 0
+        counts_from_zero = span.attributes.attempt == 0
 
         def count(attempt: tuple[Span, int]) -> None:
             span, counted = attempt
             if span not in self._attempts:
-                number = span.facts.attempt + counts_from_zero if span.facts.attempt else counted
+                number = span.attributes.attempt + counts_from_zero if span.attributes.attempt else counted
                 last[0] = max(last[0], number)
                 self._attempts[span] = (number, last)
                 for follower in links.followers.get(span, ()):
@@ -86,33 +89,33 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
                 elif span.status == "ok":
                     pending.append((earlier, span))
 
-    def make_good(span: Span, saviour: Span) -> None:
+    def recover(span: Span, recovered_by: Span) -> None:
         if span.status == "error":
-            recovery.saved_by[span] = saviour
+            recovery.recovered_by[span] = recovered_by
         if span.children:
-            insides.append((iter(span.children), saviour))
+            insides.append((iter(span.children), recovered_by))
 
     def credit(pair: tuple[Span, Span]) -> None:
-        span, saviour = pair
+        span, recovered_by = pair
         if span.status != "ok" and span not in replaced:
-            replaced[span] = saviour
-            make_good(span, saviour)
+            replaced[span] = recovered_by
+            recover(span, recovered_by)
             if span in links.retry_of and span not in recovery.called_again:
-                pending.append((links.retry_of[span], saviour))
+                pending.append((links.retry_of[span], recovered_by))
             if span in links.fallback_for:
-                pending.append((links.fallback_for[span], saviour))
+                pending.append((links.fallback_for[span], recovered_by))
             for other in links.followers.get(span, ()):
                 is_same_work = other.status == "error" and other not in recovery.called_again
-                if is_same_work and other not in replaced and other.start <= saviour.start:
-                    detours.append((other, saviour))
+                if is_same_work and other not in replaced and other.start <= recovered_by.start:
+                    detours.append((other, recovered_by))
 
     def cover(inside: tuple[Iterator[Span], Span]) -> None:
         """What failed inside an attempt is made good with it."""
-        children, saviour = inside
+        children, recovered_by = inside
         if child := next(children, None):
             insides.append(inside)
             if child not in replaced:
-                make_good(child, saviour)
+                recover(child, recovered_by)
 
     yield from in_steps(list(links.followers), compare, _COMPARING_STEP)
     pending.reverse()  # Of several successes, the first gets the credit.
@@ -123,11 +126,13 @@ def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
 
 
 def _arguments_differ(forest: Forest, trace: Trace, span: Span, other: Span) -> bool:
-    if span.facts.kind != "tool" or not (span.facts.has_arguments and other.facts.has_arguments):
+    if span.attributes.kind != "tool" or not (
+        span.attributes.has_arguments and other.attributes.has_arguments
+    ):
         return False
     return bool(_arguments(forest, trace, span) != _arguments(forest, trace, other))
 
 
 def _arguments(forest: Forest, trace: Trace, span: Span) -> Any:
     metadata = content_of(forest, trace, span).metadata
-    return next((unfolded(metadata[key]) for key in ARGUMENT_KEYS if key in metadata), None)
+    return next((parse_embedded_json(metadata[key]) for key in ARGUMENT_KEYS if key in metadata), None)

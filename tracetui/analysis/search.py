@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
+from tracetui.analysis.prefilter import BytePrefilter
 from tracetui.analysis.query import Query
-from tracetui.analysis.sieve import Sieve
-from tracetui.formats.block import Block
-from tracetui.formats.values import fields, number, objects
+from tracetui.formats.json_text import decode
+from tracetui.formats.values import as_dict, dicts_in, number
 from tracetui.jobs import STEP, Job
-from tracetui.model.content import content_of, places_of
+from tracetui.model.content import content_of, record_refs
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
-from tracetui.sources.decoding import decode
+from tracetui.reading.records import RecordRange
 
 # What a term makes of one line. A line that may give a key another value can override an earlier one.
 _NO, _YES, _MAY_OVERRIDE = range(3)
@@ -47,11 +47,11 @@ class Search:
 class _Term(ABC):
     """Judges all the lines of a block at once, the first time that a span needs one of them."""
 
-    _sieve: Sieve
+    _prefilter: BytePrefilter
 
     def __init__(self, forest: Forest) -> None:
         self._forest = forest
-        self._verdicts: dict[Block | None, bytes] = {None: bytes([_NO])}
+        self._verdicts: dict[RecordRange | None, bytes] = {None: bytes([_NO])}
 
     def among(self, trace: Trace, spans: Sequence[Span], progress: float) -> Job[list[Span]]:
         verdicts, with_moments = self._verdicts, self._forest.moments.get(trace.id, ())
@@ -59,14 +59,16 @@ class _Term(ABC):
         rest = [span for span in spans if span not in found] if found else spans
         # A span may end while this job is suspended, so it looks again after the last pause.
         while unread := self._blocks_of(trace, rest).difference(verdicts):
-            for block in filter(None, unread):
-                verdicts[block] = self._judge_block(block)
+            for records in filter(None, unread):
+                verdicts[records] = self._judge_block(records)
                 yield progress
         unsure = []
         for span in rest:
-            first, last = verdicts[span.block][span.at], verdicts[span.end_block][span.end_at]
+            first, last = verdicts[span.records][span.at], verdicts[span.end_records][span.end_at]
             if span.id in with_moments:
-                if any(verdicts[block][at] == _YES for block, at in places_of(self._forest, trace, span)):
+                if any(
+                    verdicts[records][at] == _YES for records, at in record_refs(self._forest, trace, span)
+                ):
                     unsure.append(span)
             elif (last or first) == _YES:
                 found.add(span)
@@ -79,16 +81,16 @@ class _Term(ABC):
                 yield progress
         return list(filter(found.__contains__, spans)) if found else []
 
-    def _blocks_of(self, trace: Trace, spans: Sequence[Span]) -> set[Block | None]:
-        blocks = {*map(attrgetter("block"), spans), *map(attrgetter("end_block"), spans)}
+    def _blocks_of(self, trace: Trace, spans: Sequence[Span]) -> set[RecordRange | None]:
+        blocks = {*map(attrgetter("records"), spans), *map(attrgetter("end_records"), spans)}
         if moments := self._forest.moments.get(trace.id):
-            blocks.update(place.block for span in spans for place in moments.get(span.id, ()))
+            blocks.update(ref.records for span in spans for ref in moments.get(span.id, ()))
         return blocks
 
-    def _judge_block(self, block: Block) -> bytes:
-        lines = block.lines() if self._sieve.passes(block.data()) else ()
+    def _judge_block(self, records: RecordRange) -> bytes:
+        lines = records.lines() if self._prefilter.passes(records.data()) else ()
         # A file that has changed may hold fewer lines than it did.
-        return bytes(map(self._judge, lines)).ljust(len(block.line_numbers), bytes([_NO]))
+        return bytes(map(self._judge, lines)).ljust(len(records.line_numbers), bytes([_NO]))
 
     @abstractmethod
     def _evident(self, spans: Sequence[Span]) -> set[Span]:
@@ -105,7 +107,7 @@ class _Term(ABC):
 class _Word(_Term):
     def __init__(self, forest: Forest, word: str) -> None:
         super().__init__(forest)
-        self._word, self._sieve = word, Sieve(word)
+        self._word, self._prefilter = word, BytePrefilter(word)
 
     def _evident(self, spans: Sequence[Span]) -> set[Span]:
         word = self._word
@@ -114,11 +116,11 @@ class _Word(_Term):
             for span in spans
             if word in span.name.casefold()
             or word in span.id.casefold()
-            or (span.facts.error_category and word in span.facts.error_category.casefold())
+            or (span.attributes.error_category and word in span.attributes.error_category.casefold())
         }
 
     def _judge(self, line: bytes) -> int:
-        if not self._sieve.passes(line):
+        if not self._prefilter.passes(line):
             return _NO
         record, word = _searched(line), self._word
         pending = [record.metadata] if record.metadata else []
@@ -126,7 +128,7 @@ class _Word(_Term):
             pending += record.error_message or "", record.name or ""
         if record.events:
             pending += (
-                note.get(key) or "" for note in objects(record.events) for key in ("name", "metadata")
+                note.get(key) or "" for note in dicts_in(record.events) for key in ("name", "metadata")
             )
         for value in pending:
             if type(value) is dict:
@@ -143,18 +145,18 @@ class _Pair(_Term):
         super().__init__(forest)
         self._key, self._value, self._number = key, value, number(value)
         # A nested value is overridden along with its outermost key.
-        self._sieve = Sieve(key.partition(".")[0], in_keys=True)
+        self._prefilter = BytePrefilter(key.partition(".")[0], in_keys=True)
         is_fraction = self._number is not None and "." in value
-        self._value_sieve = Sieve("" if is_fraction else value)
+        self._value_prefilter = BytePrefilter("" if is_fraction else value)
 
     def _evident(self, spans: Sequence[Span]) -> set[Span]:
         named = spans if self._key == "model" else ()
         return {span for span in named if (model := span.model) and model.casefold() == self._value}
 
     def _judge(self, line: bytes) -> int:
-        if not self._sieve.passes(line):
+        if not self._prefilter.passes(line):
             return _NO
-        is_match = self._value_sieve.passes(line) and self._is_in(fields(_searched(line).metadata))
+        is_match = self._value_prefilter.passes(line) and self._is_in(as_dict(_searched(line).metadata))
         return _YES if is_match else _MAY_OVERRIDE
 
     def _confirms(self, trace: Trace, span: Span) -> bool:

@@ -9,12 +9,12 @@ from functools import partial
 
 from msgspec import Struct
 
-from tracetui.analysis.links import Links, Operation, find_links, operation
+from tracetui.analysis.retries import Links, Operation, find_links, operation
 from tracetui.analysis.search import Search
 from tracetui.analysis.timing import self_times
 from tracetui.analysis.usage import Usage, count_usage
 from tracetui.jobs import Job, for_each, in_order, in_steps, part_of
-from tracetui.model.span import UNTIMED, Facts, Span
+from tracetui.model.span import UNTIMED, Span, SpanAttributes
 from tracetui.model.trace import Trace
 
 # Durations are sorted in runs of this length, each of which takes about a millisecond.
@@ -58,8 +58,8 @@ class Tally:
         if span.status != "ok":
             stats.errors += span.status == "error"
             stats.open += span.status == "open"
-        if span in links.retry_of or span.facts.declares_link:
-            stats.retries += span in links.retry_of or (span.facts.attempt or 1) > 1
+        if span in links.retry_of or span.attributes.declares_link:
+            stats.retries += span in links.retry_of or (span.attributes.attempt or 1) > 1
         if span.ended_at_ms is not None and span.start < UNTIMED:
             self._durations.append(span.ended_at_ms - span.start)
             if len(self._durations) == _RUN:
@@ -98,16 +98,16 @@ class Tally:
 def find_stats(traces: Sequence[Trace], where: Search | None = None) -> Job[list[Tally]]:
     """The operation with the most self time first."""
     tallies: dict[Operation, Tally] = {}
-    known: dict[tuple[str, Facts], Tally] = {}
+    known: dict[tuple[str, SpanAttributes], Tally] = {}
 
     def add(trace: Trace, times: Sequence[float], links: Links, usage: Usage, spans: Sequence[Span]) -> None:
         for span in spans:
-            tally = known.get((span.name, span.facts))
+            tally = known.get((span.name, span.attributes))
             if tally is None:
                 key = operation(span)
                 tally = tallies.get(key) or tallies.setdefault(key, Tally(key, trace, span))
                 if len(known) < 2**16:
-                    known[span.name, span.facts] = tally
+                    known[span.name, span.attributes] = tally
             tally.add(trace, span, times[span.number] if span.number < len(times) else math.nan, links, usage)
 
     def measure(trace: Trace) -> Job[None]:

@@ -48,7 +48,7 @@ def summarise(forest: Forest, trace: Trace) -> Job[Summary]:
 def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Job[Summary]:
     wall = yield from wall_ms(trace.roots)
     status = status_of_roots(set((yield from gather(trace.roots, lambda some: {s.status for s in some}))))
-    failed, recovered = len(trace.failures), len(recovery.saved_by) if recovery else 0
+    failed, recovered = len(trace.failures), len(recovery.recovered_by) if recovery else 0
     outcome: Outcome
     if trace.open_count or trace.unattached_count or not trace.roots:
         outcome = "incomplete"

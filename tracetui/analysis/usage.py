@@ -55,7 +55,7 @@ class Usage:
 
         def pass_up(span: Span) -> None:
             own = self.counted(span)
-            amounts: Sequence[float] = own + (own if span.facts.kind == "model" else (0, 0, 0))
+            amounts: Sequence[float] = own + (own if span.attributes.kind == "model" else (0, 0, 0))
             if span in sums:
                 amounts = tuple(map(add, amounts, sums.pop(span)))
             if holder := holders.above(span):

@@ -24,20 +24,22 @@ def command(context: click.Context, speed: float | None) -> None:
     from tracetui.cli import show
     from tracetui.cli.explore import has_terminal, open_explorer
     from tracetui.cli.signals import handling
-    from tracetui.recording.aftermath import Aftermath
-    from tracetui.recording.command import Command
-    from tracetui.recording.transcript import Transcript
+    from tracetui.recording.record.command import Command
+    from tracetui.recording.record.output_buffer import OutputBuffer
+    from tracetui.recording.record.termination import TerminationRecorder
     from tracetui.recording.writer import Writer
 
     is_watched = has_terminal()
     speed = speed or (1 if is_watched else _UNWATCHED_SPEED)
     with handling(signal.default_int_handler), tempfile.TemporaryDirectory(prefix="tracetui-") as folder:
         writer = Writer.anew(Path(folder, "demo.jsonl"), content=True)
-        argv = [sys.executable, "-P", "-m", "tracetui.recording.stub_agent", str(speed)]
-        agent = Command(argv, writer.environ(), Transcript(), Aftermath(writer).record, "stub agent")
+        argv = [sys.executable, "-P", "-m", "tracetui.recording.demo", str(speed)]
+        agent = Command(
+            argv, writer.environ(), OutputBuffer(), TerminationRecorder(writer).record, "stub agent"
+        )
         try:
             if is_watched:
-                open_explorer([writer.path], companion=agent, title="demo (a stub agent)")
+                open_explorer([writer.path], child=agent, title="demo (a stub agent)")
             else:
                 agent.wait()
                 click.echo("Two runs of a stub agent. Run this in a terminal to watch them live.\n")

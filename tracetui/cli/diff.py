@@ -22,7 +22,7 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
 
     Exits 0 if the invariants hold, 1 if they differ, and 2 on trouble.
     """
-    from tracetui.contracts.compare import compare_files
+    from tracetui.diff.compare import compare_files
     from tracetui.model.loader import load
     from tracetui.view.differences import difference_lines
 

@@ -12,7 +12,7 @@ from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
     from tracetui.model.assembler import PendingLimits
-    from tracetui.view.companion import Companion
+    from tracetui.view.child_process import ChildProcess
     from tracetui.view.palette import Scheme
 
 _THEMES = ("dark", "light", "terminal")
@@ -73,7 +73,7 @@ def has_terminal() -> bool:
 def open_explorer(
     names: Sequence[str],
     *,
-    companion: "Companion | None" = None,
+    child: "ChildProcess | None" = None,
     title: str | None = None,
     contract: str | None = None,
     trace_id: str | None = None,
@@ -94,7 +94,7 @@ def open_explorer(
     if "-" in names and os.isatty(0):
         raise TracetuiError("Standard input is the keyboard; pipe a trace in, or name a file.")
     feed = Feed(names, limits, workarounds.free_the_keyboard())
-    explorer = Explorer(feed, title=title, contract=rules, companion=companion, trace_id=trace_id)
+    explorer = Explorer(feed, title=title, contract=rules, child=child, trace_id=trace_id)
     explorer.warm_up(_WARM_UP_SECONDS)
     if not explorer.refusal:
         workarounds.share_the_interpreter()

@@ -10,11 +10,11 @@ import click
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, read_runs, run_options
 from tracetui.export import files as out_files
-from tracetui.export.events import events_of
-from tracetui.export.otlp import requests_of
+from tracetui.export.native_events import events_of
+from tracetui.export.otlp_requests import requests_of
 from tracetui.model.trace import Trace
 from tracetui.recording.environment import new_secret
-from tracetui.recording.redaction import Redaction
+from tracetui.recording.redaction.redact import Redaction
 
 _WRITERS = {"events": events_of, "otlp": requests_of}
 

@@ -12,7 +12,7 @@ from tracetui.errors import TracetuiError
 
 # Each is the `command` of the module of that name in this package, imported only when it is run.
 COMMANDS = ("explore", "list", "show", "stats", "check", "learn", "diff", "export", "record", "demo")
-TROUBLE = 2
+ERROR = 2
 _INTERRUPTED = 130
 
 
@@ -60,17 +60,17 @@ def run(args: list[str]) -> int:
         return error.exit_code
     except TracetuiError as error:
         warn(str(error))
-        return TROUBLE
+        return ERROR
     except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
     except BrokenPipeError:
         return 0
     except OSError as error:
         warn(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
-        return TROUBLE
+        return ERROR
     except MemoryError:
         warn("Out of memory; try a smaller file, or `export --split` on a machine with more.")
-        return TROUBLE
+        return ERROR
     return 0
 
 

@@ -11,8 +11,8 @@ from tracetui.cli.signals import handling
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
-    from tracetui.recording.command import Command
-    from tracetui.recording.receiver.process import Orders
+    from tracetui.recording.record.command import Command
+    from tracetui.recording.record.receiver.process import ReceiverConfig
     from tracetui.recording.writer import Writer
 
 HTTP_PORT, GRPC_PORT = 4318, 4317
@@ -41,7 +41,7 @@ def command(
     that it leaves incomplete are marked with how it died. Without a terminal there is no explorer.
     """
     from tracetui.cli.explore import has_terminal
-    from tracetui.recording.receiver.process import Orders
+    from tracetui.recording.record.receiver.process import ReceiverConfig
     from tracetui.recording.writer import Writer
 
     if file == "-":
@@ -51,44 +51,46 @@ def command(
     writer = Writer.anew(file, content=content or None)
     with handling(signal.default_int_handler):
         if argv:
-            _run(argv, writer, Orders(host, port or 0, grpc_port or 0), has_terminal())
+            _run(argv, writer, ReceiverConfig(host, port or 0, grpc_port or 0), has_terminal())
         else:
             ports = HTTP_PORT if port is None else port, GRPC_PORT if grpc_port is None else grpc_port
-            _listen(writer, Orders(host, *ports), has_terminal())
+            _listen(writer, ReceiverConfig(host, *ports), has_terminal())
 
 
-def _listen(writer: "Writer", orders: "Orders", is_watched: bool) -> None:
+def _listen(writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> None:
     from tracetui.cli.explore import open_explorer
-    from tracetui.recording import session
-    from tracetui.recording.transcript import Transcript
+    from tracetui.recording.record import session
+    from tracetui.recording.record.output_buffer import OutputBuffer
 
-    transcript = Transcript()
-    tell = transcript.note if is_watched else warn
+    output_buffer = OutputBuffer()
+    tell = output_buffer.note if is_watched else warn
     # Being interrupted is the only way to end this, and no failure.
-    with suppress(KeyboardInterrupt), session.listen(writer, orders, tell) as receiver:
+    with suppress(KeyboardInterrupt), session.listen(writer, config, tell) as receiver:
         if is_watched:
-            open_explorer([writer.path], companion=session.Listening(receiver, transcript))
+            open_explorer([writer.path], child=session.Listening(receiver, output_buffer))
         else:
             receiver.wait()
             raise TracetuiError("Recording has stopped.")
 
 
-def _run(argv: tuple[str, ...], writer: "Writer", orders: "Orders", is_watched: bool) -> None:
+def _run(argv: tuple[str, ...], writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> None:
     from tracetui.cli.explore import open_explorer
-    from tracetui.recording import session
-    from tracetui.recording.command import CannotRunError
-    from tracetui.recording.transcript import Transcript
+    from tracetui.recording.record import session
+    from tracetui.recording.record.command import CannotRunError
+    from tracetui.recording.record.output_buffer import OutputBuffer
 
-    transcript = Transcript() if is_watched else None
+    output_buffer = OutputBuffer() if is_watched else None
     try:
-        agent = session.run(argv, writer, orders, transcript, transcript.note if transcript else warn)
+        agent = session.run(
+            argv, writer, config, output_buffer, output_buffer.note if output_buffer else warn
+        )
     except CannotRunError as error:
         warn(str(error))
         raise click.exceptions.Exit(error.exit_status) from error
     try:
         if not is_watched:
             raise click.exceptions.Exit(_see_through(agent))
-        open_explorer([writer.path], companion=agent)
+        open_explorer([writer.path], child=agent)
     finally:
         # An impatient second Ctrl-C must not cost the record of how the command ended.
         with handling(lambda *_: None):

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from tracetui.analysis.answers import Answers, find_answers
 from tracetui.analysis.critical_path import find_critical_path
-from tracetui.analysis.loose_ends import find_diagnostics
-from tracetui.analysis.report import span_report, trace_report
+from tracetui.analysis.json_report import span_report, trace_report
+from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.analysis.search import Search
+from tracetui.analysis.trace_analysis import TraceAnalysis, find_answers
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
 from tracetui.jobs import finish
@@ -17,7 +17,7 @@ from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
-_Shown = Iterator[tuple[Trace, Answers, list[Span] | None]]
+_Shown = Iterator[tuple[Trace, TraceAnalysis, list[Span] | None]]
 _SPANS_PER_WRITE = 100
 
 
@@ -49,9 +49,9 @@ def command(
     from tracetui.view.printout import Printout, diagnostic_lines
 
     width = output.page_width()
-    for index, (trace, answers, matches) in enumerate(shown):
+    for index, (trace, analysis, matches) in enumerate(shown):
         path = finish(find_critical_path(trace)) if critical_path else None
-        printout = Printout(forest, trace, answers, width, path, matches)
+        printout = Printout(forest, trace, analysis, width, path, matches)
         output.print_lines([[]] * (index > 0))
         output.print_lines(printout.lines())
         output.print_lines(printout.detail_lines() if details else ())
@@ -63,8 +63,8 @@ def _shown(forest: Forest, traces: Sequence[Trace], search: Search | None) -> _S
     for trace in traces:
         matches = finish(search.among(trace, trace.spans)) if search else None
         if matches is None or matches:
-            is_empty, answers = False, finish(find_answers(forest, trace))
-            yield trace, answers, matches and sorted(matches, key=answers.outline.position)
+            is_empty, analysis = False, finish(find_answers(forest, trace))
+            yield trace, analysis, matches and sorted(matches, key=analysis.outline.position)
     if search and is_empty:
         output.warn_of_no_match(search.query.text)
 
@@ -72,14 +72,14 @@ def _shown(forest: Forest, traces: Sequence[Trace], search: Search | None) -> _S
 def _print_json(forest: Forest, shown: _Shown, diagnostics: Diagnostics) -> None:
     """Piece by piece, so that memory never holds more than a few spans' metadata."""
     output.write(b'{"traces":[')
-    for index, (trace, answers, matches) in enumerate(shown):
+    for index, (trace, analysis, matches) in enumerate(shown):
         path = finish(find_critical_path(trace))
-        opening = output.json_bytes(trace_report(forest, trace, answers, path))[:-1]
+        opening = output.json_bytes(trace_report(forest, trace, analysis, path))[:-1]
         output.write(b'%s\n%s,"spans":[' % (b"," * (index > 0), opening))
-        spans = matches or answers.outline.spans
+        spans = matches or analysis.outline.spans
         for start in range(0, len(spans), _SPANS_PER_WRITE):
             reports = [
-                span_report(forest, trace, answers, path, s) for s in spans[start : start + _SPANS_PER_WRITE]
+                span_report(forest, trace, analysis, path, s) for s in spans[start : start + _SPANS_PER_WRITE]
             ]
             output.write(b"," * (start > 0) + output.json_bytes(reports)[1:-1])
         output.write(b"]}")

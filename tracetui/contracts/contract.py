@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from tracetui.contracts.retries import RetryNorm
+from tracetui.contracts.retry_counts import RetryNorm
 from tracetui.contracts.selectors import Matcher, Selector
 
 INTEGRITY_RULES = (

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tracetui.analysis.links import Links, find_links
 from tracetui.analysis.recovery import Recovery
+from tracetui.analysis.retries import Links, find_links
 from tracetui.contracts.contract import Gates
-from tracetui.contracts.retries import RetryNorm, declared_only, is_fallback, is_retry, second_tries
+from tracetui.contracts.retry_counts import RetryNorm, declared_only, is_fallback, is_retry, second_tries
 from tracetui.contracts.verdict import Verdict, Violation, figure, named
 from tracetui.jobs import STEP, Job, gather, in_steps
-from tracetui.model.diagnostics import called
+from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -68,7 +68,7 @@ class _Keeper:
         for kind, retries in sorted(self._retries.items()):
             if len(retries) > (allowed := norm.allowed(trace, kind)):
                 complaint = (
-                    f"is retry {len(retries):,} of kind {called(kind)} in this run, over the norm of "
+                    f"is retry {len(retries):,} of kind {clip_name(kind)} in this run, over the norm of "
                     f"{allowed:,} (p{figure(norm.percentile)} of {runs:,} earlier run{'s' * (runs > 1)})"
                 )
                 inferred = self._declared_retries[kind] <= allowed
@@ -87,7 +87,7 @@ class _Keeper:
                 return
 
     def _stale(self, fallback: Span, most_ms: float) -> Iterator[Violation]:
-        age_ms, user = fallback.facts.cache_age_ms, fallback.parent
+        age_ms, user = fallback.attributes.cache_age_ms, fallback.parent
         if user and user.status in ("error", "cancelled"):
             return
         if age_ms is None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from tracetui.analysis.reasons import COMPLETION_MISSING, Reasons
 from tracetui.contracts.verdict import Violation, named
 from tracetui.jobs import Job, gather, in_steps
-from tracetui.model.diagnostics import called, short
+from tracetui.model.diagnostics import clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -47,13 +47,13 @@ def integrity_violations(
 
 def rootless(rule: str, complaint: str, trace: Trace, ends: Sequence[WaitingEnd], settled: bool) -> Violation:
     """No span is to blame for a root that is absent, so this points at a record of the run."""
-    place = trace.spans[0].place if trace.spans else ends[0].place
-    return Violation(rule, complaint, None, place.file, place.line, not settled)
+    ref = trace.spans[0].ref if trace.spans else ends[0].ref
+    return Violation(rule, complaint, None, ref.file, ref.line, not settled)
 
 
 def _left_open(span: Span, reasons: Reasons, settled: bool) -> Violation:
     reason = reasons.of(span) or COMPLETION_MISSING
-    why = "" if reason == COMPLETION_MISSING else f" ({called(reason)})"
+    why = "" if reason == COMPLETION_MISSING else f" ({clip_name(reason)})"
     complaint = f"never ended{why}" if settled else "has not ended yet"
     return Violation.at(span, "integrity.no_open_spans", complaint, pending=not settled)
 
@@ -64,7 +64,7 @@ def _unattached(
     for span in tops:
         why, parent_id = trace.why_unattached(span), trace.parent_id(span) or ""
         if why == "parent_missing" and "parent_must_exist" in rules:
-            complaint = f"names the parent {short(parent_id)}, which is not in the input"
+            complaint = f"names the parent {clip_id(parent_id)}, which is not in the input"
             yield Violation.at(span, "integrity.parent_must_exist", complaint, pending=not settled)
         elif why == "cycle_detected" and "no_cycles" in rules:
             parent = trace.by_id[parent_id]

@@ -11,7 +11,7 @@ from tracetui.contracts.relatives import Relatives
 from tracetui.contracts.selectors import Selector
 from tracetui.contracts.verdict import Verdict, Violation, wrong_status
 from tracetui.jobs import STEP, Job, gather
-from tracetui.model.diagnostics import called
+from tracetui.model.diagnostics import clip_name
 from tracetui.model.forest import Forest, WaitingEnd
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -59,7 +59,7 @@ class Judge:
             return not self._contract.matcher.of(root).isdisjoint(rules.required_root)
 
         if rules.required_root and not any((yield from gather(roots, lambda some: map(is_required, some)))):
-            rule, wanted = "run.required_root", " or ".join(called(s.text) for s in rules.required_root)
+            rule, wanted = "run.required_root", " or ".join(clip_name(s.text) for s in rules.required_root)
             if roots:
                 pending = not settled and "single_root" not in self._contract.integrity
                 found.append(Violation.at(roots[0], rule, f"is the root, expected {wanted}", pending=pending))

@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from tracetui.contracts.contract import INTEGRITY_RULES, Contract, Gates, RunRules
-from tracetui.contracts.document import MOST_BYTES
 from tracetui.contracts.report import check_runs
 from tracetui.contracts.selectors import exactly
-from tracetui.contracts.shape import Branch, Shape, shape_of
+from tracetui.contracts.yaml_values import MOST_BYTES
+from tracetui.diff.path_tree import Branch, PathTree, path_tree_of
 from tracetui.jobs import finish
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
@@ -34,7 +34,7 @@ def damage_in(forest: Forest, prefix: str | None, *, last: bool) -> dict[str, st
 
 
 def learn(forest: Forest, traces: Sequence[Trace], damage: dict[str, str]) -> str:
-    shape = finish(shape_of(forest, traces))
+    shape = finish(path_tree_of(forest, traces))
     # Runs that left only ends have no root, and are not among the traces.
     is_rooted = "single_root" not in damage or (
         all(trace.roots for trace in traces) and not forest.waiting_ends
@@ -53,14 +53,14 @@ def learn(forest: Forest, traces: Sequence[Trace], damage: dict[str, str]) -> st
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def _root_rules(shape: Shape, traces: Sequence[Trace]) -> Iterator[str]:
+def _root_rules(shape: PathTree, traces: Sequence[Trace]) -> Iterator[str]:
     labels = shape.rooted.children
     if len(labels) <= _MOST_ROOT_NAMES and all(len(label) <= _LONGEST_NAME for label in labels):
         yield from _one_or_list("  required_root", list(map(_selector, sorted(labels))))
     yield from _one_or_list("  status", sorted({root.status for trace in traces for root in trace.roots}))
 
 
-def _caps(shape: Shape) -> Iterator[str]:
+def _caps(shape: PathTree) -> Iterator[str]:
     yield _cap(
         "max_depth", shape.depth + _SPARE_LEVELS, f"deepest seen {shape.depth:,}, plus {_SPARE_LEVELS}"
     )
@@ -71,13 +71,13 @@ def _caps(shape: Shape) -> Iterator[str]:
             yield _cap(key, cap, f"most seen {most:,}, plus {_SPARE_PERCENT}%")
 
 
-def _children(shape: Shape) -> Iterator[str]:
-    places: dict[str, list[Branch]] = {}
+def _children(shape: PathTree) -> Iterator[str]:
+    refs: dict[str, list[Branch]] = {}
     for branch in shape.branches():
-        places.setdefault(branch.label, []).append(branch)
+        refs.setdefault(branch.label, []).append(branch)
     room = MOST_BYTES // 4
     lines: list[str] = []
-    for label, branches in places.items():
+    for label, branches in refs.items():
         # A selector matches names as well as labels, so a rule can bind spans of other branches too.
         always = _always_beneath([*branches, *shape.also_named.get(label, ())])
         names = sorted(name for name in always if len(name) <= _LONGEST_NAME)[:_MOST_CHILDREN]
@@ -107,7 +107,7 @@ def _always_beneath(branches: Iterable[Branch]) -> set[str]:
     return always or set()
 
 
-def _gates(shape: Shape) -> Iterator[str]:
+def _gates(shape: PathTree) -> Iterator[str]:
     most = max(visit.attempts for branch in shape.branches() for visit in branch.visits.values())
     if most > 1:
         yield "gates:"

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from tracetui.contracts.contract import INTEGRITY_RULES, Contract, Gates, RunRules, Scope, SpanRules
-from tracetui.contracts.document import Document, Value
-from tracetui.contracts.retries import RetryNorm
+from tracetui.contracts.retry_counts import RetryNorm
 from tracetui.contracts.selectors import KIND_PREFIX, Selector, parse_selector
+from tracetui.contracts.yaml_values import Document, Value
 from tracetui.errors import TracetuiError
 from tracetui.model.loader import load
 from tracetui.model.span import Status
@@ -23,7 +23,7 @@ _KEYS_BY_PLACE = {
     "under retry_norm": ("baseline", "percentile"),
     "under integrity": INTEGRITY_RULES,
 }
-_HOMES = {key: f"it belongs {place}" for place, keys in _KEYS_BY_PLACE.items() for key in keys}
+_HOMES = {key: f"it belongs {ref}" for ref, keys in _KEYS_BY_PLACE.items() for key in keys}
 
 
 def load_contract(path: str | os.PathLike[str]) -> Contract:

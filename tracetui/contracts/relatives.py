@@ -15,7 +15,7 @@ from tracetui.contracts.contract import Contract, SpanRules
 from tracetui.contracts.selectors import Selector
 from tracetui.contracts.verdict import Violation, named, wrong_status
 from tracetui.jobs import STEP, Job, gather, in_steps
-from tracetui.model.diagnostics import called
+from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import Span
 
 _RELATIVE = {"children": "child", "descendants": "descendant"}
@@ -83,13 +83,13 @@ class Relatives:
                 yield wrong_status(span, f"{scope}.status", rules.status, self._settled)
             for selector in rules.require_all:
                 if not count(span, selector):
-                    yield self._missing(span, rules, "require_all", f"{relative} {called(selector.text)}")
+                    yield self._missing(span, rules, "require_all", f"{relative} {clip_name(selector.text)}")
             if rules.require_any and not any(count(span, selector) for selector in rules.require_any):
-                choices = " or ".join(called(selector.text) for selector in rules.require_any)
+                choices = " or ".join(clip_name(selector.text) for selector in rules.require_any)
                 yield self._missing(span, rules, "require_any", f"{relative} {choices}")
             for selector, most in rules.max_count.items():
                 if (found := count(span, selector)) > most:
-                    what = f"{found:,} {relative if found == 1 else scope} {called(selector.text)}"
+                    what = f"{found:,} {relative if found == 1 else scope} {clip_name(selector.text)}"
                     yield Violation.at(span, f"{scope}.max_count", f"has {what}, over max_count {most:,}")
 
     def _missing(self, span: Span, rules: SpanRules, key: str, what: str) -> Violation:
@@ -118,7 +118,7 @@ class Relatives:
     ) -> Iterator[Violation]:
         for span in map(self._outline.spans.__getitem__, some):
             if owner := owner_of(span):
-                why = "" if selector.text == span.label else f": it matches {called(selector.text)}"
+                why = "" if selector.text == span.label else f": it matches {clip_name(selector.text)}"
                 complaint = f"is a forbidden {_RELATIVE[rules.scope]} of {named(owner)}{why}"
                 yield Violation.at(span, f"{rules.scope}.forbid", complaint)
 

@@ -13,7 +13,7 @@ from tracetui.contracts.judge import Judge
 from tracetui.contracts.selectors import KIND_PREFIX, STANDARD_KINDS, Selector
 from tracetui.contracts.verdict import Verdict
 from tracetui.jobs import finish
-from tracetui.model.diagnostics import Code, Diagnostic, called, short
+from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd, recency
 from tracetui.model.trace import Trace
 
@@ -110,14 +110,13 @@ def _unmatched(contract: Contract, matched: set[Selector], traces: Sequence[Trac
         names = list(dict.fromkeys(span.label[:100] for span in spans))[:_NAMES_SEARCHED]
     for index, rules in enumerate(idle):
         advice = _advice(rules.key, names) if index < _MOST_SUGGESTIONS else ""
-        complaint = (
-            f"{called(rules.key.text)!r} under {rules.scope} matched no span, so its rules were not applied"
-        )
+        key = clip_name(rules.key.text)
+        complaint = f"{key!r} under {rules.scope} matched no span, so its rules were not applied"
         yield f"{contract.file}:{rules.line}: {complaint}{advice or '.'}"
     for selector, line in contract.selectors.items():
         is_odd_kind = selector.of_kind and not any(map(selector.fits, STANDARD_KINDS))
         if is_odd_kind and selector not in matched and selector not in contract.rules_by_key:
-            complaint = f"{called(selector.text)!r} is no standard kind, and matched no span"
+            complaint = f"{clip_name(selector.text)!r} is no standard kind, and matched no span"
             yield f"{contract.file}:{line}: {complaint}{_advice(selector, ()) or '.'}"
 
 
@@ -134,4 +133,4 @@ def _unjudged(runs: Sequence[Verdict]) -> Iterator[str]:
     firsts = {warning: run.trace_id for run in reversed(runs) for warning in run.warnings}
     for warning, count in counts.items():
         others = f" and {count - 1:,} more" if count > 1 else ""
-        yield f"{warning} (run {short(firsts[warning])}{others})."
+        yield f"{warning} (run {clip_id(firsts[warning])}{others})."

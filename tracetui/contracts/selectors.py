@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tracetui.model.span import FACTS_OF_KIND, Memo, Span
+from tracetui.model.span import ATTRIBUTES_OF_KIND, Memo, Span
 
 KIND_PREFIX = "kind:"
 STANDARD_KINDS = ("run", "model", "tool", "retrieval", "decision", "fallback")
@@ -36,7 +36,7 @@ class Selector:
 
 def parse_selector(text: str) -> Selector:
     of_kind = text.startswith(KIND_PREFIX)
-    pattern = FACTS_OF_KIND[text.removeprefix(KIND_PREFIX).strip()].kind if of_kind else text
+    pattern = ATTRIBUTES_OF_KIND[text.removeprefix(KIND_PREFIX).strip()].kind if of_kind else text
     pieces: list[list[str]] = [[]]
     for token in _TOKEN.findall(pattern):
         if token == "*":
@@ -66,7 +66,7 @@ class Matcher:
         self._known = Memo(self._find)
 
     def of(self, span: Span) -> frozenset[Selector]:
-        return self._known[span.name, span.label, span.facts.kind]
+        return self._known[span.name, span.label, span.attributes.kind]
 
     def _find(self, words: tuple[str, str, str]) -> frozenset[Selector]:
         name, label, kind = words

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tracetui.model.diagnostics import Diagnostic, called, short
+from tracetui.model.diagnostics import Diagnostic, clip_id, clip_name
 from tracetui.model.span import Span
 
 
@@ -24,9 +24,9 @@ class Violation(Struct, rename="camel", frozen=True, gc=False):
     def at(
         cls, span: Span, rule: str, complaint: str, *, pending: bool = False, inferred: bool = False
     ) -> "Violation":
-        place = span.place
+        ref = span.ref
         message = f"{named(span)} {complaint}{' (inferred from timing)' * inferred}"
-        return cls(rule, message, span.id, place.file, place.line, pending, inferred)
+        return cls(rule, message, span.id, ref.file, ref.line, pending, inferred)
 
     @classmethod
     def of(cls, fault: Diagnostic, rule: str, *, pending: bool = False) -> "Violation":
@@ -47,7 +47,7 @@ class Verdict(Struct, rename="camel"):
 
 
 def named(span: Span) -> str:
-    return f"{called(span.label)} ({short(span.id)})"
+    return f"{clip_name(span.label)} ({clip_id(span.id)})"
 
 
 def wrong_status(span: Span, rule: str, allowed: Sequence[str], settled: bool) -> Violation:

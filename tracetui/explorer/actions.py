@@ -9,7 +9,7 @@ from tracetui.explorer.run import RunView
 from tracetui.explorer.runs import RunsTable
 from tracetui.explorer.stats import StatsTable
 from tracetui.explorer.work import ERRAND
-from tracetui.model.diagnostics import short
+from tracetui.model.diagnostics import clip_id
 from tracetui.view.text import Line, clean
 
 
@@ -118,7 +118,7 @@ def mark(explorer: Explorer, run: RunView) -> None:
 
 
 def compare_with_marked(explorer: Explorer, run: RunView) -> None:
-    from tracetui.contracts.compare import Comparison, compare_runs
+    from tracetui.diff.compare import Comparison, compare_runs
     from tracetui.view.differences import difference_lines
 
     marked = explorer.marked
@@ -127,7 +127,7 @@ def compare_with_marked(explorer: Explorer, run: RunView) -> None:
         return
 
     def show(comparison: Comparison) -> None:
-        before, after = (clean(short(trace.id)) for trace in (marked, run.trace))
+        before, after = (clean(clip_id(trace.id)) for trace in (marked, run.trace))
         heading: Line = [(f"From the marked run {before} to {after}", "")]
         explorer.open_page(Pager(explorer.work, heading, lambda _: difference_lines(comparison)))
 

@@ -2,13 +2,13 @@
 
 import time
 
-from tracetui.analysis.answers import Answers
 from tracetui.analysis.headline import headline
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.run import RunView
-from tracetui.model.diagnostics import short
+from tracetui.model.diagnostics import clip_id
 from tracetui.view import units
-from tracetui.view.masthead import headline_line, totals
+from tracetui.view.run_header import headline_line, totals
 from tracetui.view.text import Line, cells, clean, clip, joined, spread, width_of, with_role
 
 _GAP = ("  ", "")
@@ -48,8 +48,8 @@ def top_line(explorer: Explorer, width: int) -> Line:
         left.append([(clip(run.trace.name, max(width // 4, 12)), "bold")])
         if explorer.marked is run.trace:
             left.append([("marked", "critical")])
-        right = totals(run.trace, run.answers, run.until_ms)
-        left.append([(clean(short(run.trace.id)), "faint")])
+        right = totals(run.trace, run.analysis, run.until_ms)
+        left.append([(clean(clip_id(run.trace.id)), "faint")])
         if width_of(joined(left + right, _GAP)) + 3 > width:
             left.pop()
     while len(right) > 1 and width_of(joined(left + right, _GAP)) + 2 > width:
@@ -61,27 +61,27 @@ class Headline:
     """Remembers its facts, because finding out why a span failed reads the file."""
 
     def __init__(self) -> None:
-        self._answers: Answers | None = None
+        self._analysis: TraceAnalysis | None = None
         self._facts: Line = []
 
     def line(self, explorer: Explorer, width: int) -> Line:
         run, feed = explorer.run, explorer.feed
-        answers = run.answers if run else None
-        if answers is not self._answers:
-            self._answers = answers
-            self._facts = headline_line(headline(run.forest, run.trace, answers)) if run and answers else []
-        facts = self._facts
+        analysis = run.analysis if run else None
+        if analysis is not self._analysis:
+            self._analysis = analysis
+            self._facts = headline_line(headline(run.forest, run.trace, analysis)) if run and analysis else []
+        clauses = self._facts
         if feed.trouble and run:
-            facts = [(clean(feed.trouble), "error")]
-        elif run and not facts:
-            facts = [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
-        elif facts and (violation := explorer.panel.first_violation):
-            others = [("   ", ""), *facts] if facts[0][1] != "ok" else []
-            facts = [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
+            clauses = [(clean(feed.trouble), "error")]
+        elif run and not clauses:
+            clauses = [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
+        elif clauses and (violation := explorer.panel.first_violation):
+            others = [("   ", ""), *clauses] if clauses[0][1] != "ok" else []
+            clauses = [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
         silence = _silence(run) if run else []
-        if width_of(silence) + min(width_of(facts), 50) + 4 > width:
+        if width_of(silence) + min(width_of(clauses), 50) + 4 > width:
             silence = []
-        return with_role(spread([(" ", ""), *facts], silence, width), "bar")
+        return with_role(spread([(" ", ""), *clauses], silence, width), "bar")
 
 
 def footer(explorer: Explorer, width: int) -> tuple[Line, dict[range, str]]:
@@ -114,7 +114,7 @@ def _hints_that_fit(explorer: Explorer, width: int) -> list[tuple[str, str]]:
         lead_somewhere = {
             "t": len(run.forest.traces) > 1,
             "o": run.trace.open_count,
-            "r": not run.answers or run.answers.attempts,
+            "r": not run.analysis or run.analysis.attempts,
             "e": run.trace.failures,
         }
         idle = [key for key, leads in lead_somewhere.items() if not leads]

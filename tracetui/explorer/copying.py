@@ -4,17 +4,17 @@ from itertools import islice
 
 import msgspec
 
-from tracetui.analysis.answers import Answers
-from tracetui.analysis.report import span_report
+from tracetui.analysis.json_report import span_report
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.run import RunView
 from tracetui.explorer.work import ERRAND
 from tracetui.jobs import Job, gather
 from tracetui.model.trace import walk
 from tracetui.view import units
-from tracetui.view.shape import Shape
+from tracetui.view.cursor import Row
 from tracetui.view.text import UNSAFE, plain
-from tracetui.view.tree import Row
+from tracetui.view.visible_spans import VisibleSpans
 
 # Terminals drop a longer clipboard sequence without a word, or stall on it.
 _MOST_BYTES = 1_000_000
@@ -23,8 +23,8 @@ _WIDTH = 120
 
 
 def copy_span(explorer: Explorer) -> None:
-    def copy(run: RunView, answers: Answers) -> None:
-        data = msgspec.json.encode(span_report(run.forest, run.trace, answers, run.path.value, run.span))
+    def copy(run: RunView, analysis: TraceAnalysis) -> None:
+        data = msgspec.json.encode(span_report(run.forest, run.trace, analysis, run.path.value, run.span))
         if len(data) > _MOST_BYTES:
             size = units.size(len(data))
             explorer.say(f"{size} is too much for a terminal to copy; use show --json", "warning")
@@ -38,9 +38,9 @@ def copy_span(explorer: Explorer) -> None:
 
 def copy_subtree(explorer: Explorer) -> None:
     def lay_out(run: RunView) -> Job[list[str]]:
-        painter = run.painter(_WIDTH, Shape(run.trace))
+        renderer = run.renderer(_WIDTH, VisibleSpans(run.trace))
         rows = [Row(span, depth) for span, depth in islice(walk([run.span]), _MOST_ROWS + 1)]
-        return gather(rows, lambda some: [plain(painter.line(row)) for row in some], 10)
+        return gather(rows, lambda some: [plain(renderer.line(row)) for row in some], 10)
 
     def copy(lines: list[str]) -> None:
         explorer.clipboard = "\n".join(lines[:_MOST_ROWS]) + "\n"

@@ -7,7 +7,7 @@ from tracetui.explorer.pager import Pager
 from tracetui.explorer.run import RunView
 from tracetui.explorer.work import Derived, Work
 from tracetui.jobs import Job
-from tracetui.model.content import Content, content_of, places_of
+from tracetui.model.content import Content, content_of, record_refs
 from tracetui.model.span import Span
 from tracetui.view.details import Details, title_of
 
@@ -37,7 +37,7 @@ class DetailsPane(Pager):
             self._content.clear()
             self.search(self.query)
         moments = run.forest.moments.get(run.trace.id, {}).get(span.id, ())
-        self._content.keep((span.place, span.end_block, len(moments)), lambda: _read(run), "Reading")
+        self._content.keep((span.ref, span.end_records, len(moments)), lambda: _read(run), "Reading")
         if self._content.value is not self._shown:
             self._shown, self._basis = self._content.value, None
         # A page may be scrolled far down, and laying it out again for each new measure would be slow.
@@ -46,8 +46,8 @@ class DetailsPane(Pager):
         openness = (run.until_ms, run.is_settled) if span.status == "open" else None
         basis = (
             span.number,
-            run.analysis.basis,
-            run.answers is None,
+            run.latest.basis,
+            run.analysis is None,
             run.path.basis,
             run.axis.origin,
             openness,
@@ -70,7 +70,7 @@ class DetailsPane(Pager):
         return Details(
             run.forest,
             run.trace,
-            run.answers,
+            run.analysis,
             run.path.value,
             run.span,
             self._shown or Content({}, []),
@@ -82,8 +82,8 @@ class DetailsPane(Pager):
 
 def _read(run: RunView) -> Job[Content]:
     span, until = run.span, time.monotonic() + _DWELL_SECONDS
-    places = places_of(run.forest, run.trace, span)
-    is_heavy = len(places) > _HEAVY_RECORDS or any(place.block.size > _HEAVY_BYTES for place in places)
+    places = record_refs(run.forest, run.trace, span)
+    is_heavy = len(places) > _HEAVY_RECORDS or any(place.records.size > _HEAVY_BYTES for place in places)
     while is_heavy and time.monotonic() < until:
         yield 0
     return content_of(run.forest, run.trace, span)

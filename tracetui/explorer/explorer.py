@@ -5,20 +5,20 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from tracetui.analysis.answers import Answers
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.explorer.details import DetailsPane
 from tracetui.explorer.feed import Feed
 from tracetui.explorer.output import OutputPane
 from tracetui.explorer.pane import Pane
 from tracetui.explorer.panel import Panel
 from tracetui.explorer.prompt import Prompt
-from tracetui.explorer.run import Lens, Moment, RunView
+from tracetui.explorer.run import InputState, RunView, ViewOptions
 from tracetui.explorer.runs import RunsTable
 from tracetui.explorer.work import Work
 from tracetui.model.forest import recency
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
-from tracetui.view.companion import Companion
+from tracetui.view.child_process import ChildProcess
 from tracetui.view.text import Line, clip
 
 if TYPE_CHECKING:
@@ -38,16 +38,16 @@ class Explorer:
         *,
         title: str | None = None,
         contract: "Contract | None" = None,
-        companion: Companion | None = None,
+        child: ChildProcess | None = None,
         trace_id: str | None = None,
     ) -> None:
         self.feed = feed
         self.title = title
         self.work = Work()
-        self.lens = Lens()
+        self.lens = ViewOptions()
         self.details = DetailsPane(self.work)
         self.panel = Panel(self.work, contract)
-        self.output = OutputPane(companion) if companion else None
+        self.output = OutputPane(child) if child else None
         self.is_following = True
         self.sought_id: str | None = None
         """The beginning of the id of a run that was asked for and has not come yet."""
@@ -82,7 +82,7 @@ class Explorer:
 
     @property
     def is_producer_alive(self) -> bool:
-        return self.output is not None and self.output.companion.is_running
+        return self.output is not None and self.output.child.is_running
 
     @property
     def refusal(self) -> str | None:
@@ -138,17 +138,17 @@ class Explorer:
             ),
             (self.work.results, task and round(task.progress, 2), self._moment().is_quiet),
             run and (run.index, run.until_ms),
-            self.output and (self.output.printed, self.output.companion.state),
+            self.output and (self.output.printed, self.output.child.state),
         )
 
     def say(self, text: str, role: str = "muted") -> None:
         self.notice, self._notice_until = [(clip(text, 200), role)], time.monotonic() + _NOTICE_SECONDS
 
-    def when_answered(self, act: Callable[[RunView, Answers], object]) -> None:
+    def when_answered(self, act: Callable[[RunView, TraceAnalysis], object]) -> None:
         def attempt() -> bool:
-            if self.run and self.run.analysis.value:
-                act(self.run, self.run.analysis.value)
-            return not self.run or self.run.analysis.value is not None
+            if self.run and self.run.latest.value:
+                act(self.run, self.run.latest.value)
+            return not self.run or self.run.latest.value is not None
 
         self.deferred = attempt
 
@@ -207,8 +207,8 @@ class Explorer:
         if self.run:
             self.run.keep(self._moment(), awaited=self.deferred is not None)
 
-    def _moment(self) -> Moment:
+    def _moment(self) -> InputState:
         alive = self.is_producer_alive
-        return Moment(
+        return InputState(
             self.feed.is_loading, self.feed.is_quiet and not alive, self._began_ms if alive else None
         )

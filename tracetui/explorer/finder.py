@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from tracetui.analysis.answers import Answers
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.explorer.work import Derived, Work
 from tracetui.jobs import STEP, Job, part_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
-from tracetui.view.shape import Pruned, prune
+from tracetui.view.visible_spans import FilteredSpans, filter_spans
 
 
 @dataclass(eq=False)
@@ -28,28 +28,28 @@ class Finder:
     def __init__(self, work: Work, forest: Forest, trace: Trace) -> None:
         self.query: Query | None = None
         self.matches: Derived[Matches] = Derived(work)
-        self.pruned: Derived[Pruned] = Derived(work)
+        self.pruned: Derived[FilteredSpans] = Derived(work)
         self._forest, self._trace = forest, trace
 
-    def keep(self, query: Query | None, only_matches: bool, answers: Answers | None) -> None:
+    def keep(self, query: Query | None, only_matches: bool, analysis: TraceAnalysis | None) -> None:
         if query is not self.query:
             self.query = query
             self.matches.clear()
             self.pruned.clear()
-        if query and answers:
-            self.matches.keep(answers.version, lambda: self._find(query, answers), "Searching")
+        if query and analysis:
+            self.matches.keep(analysis.version, lambda: self._find(query, analysis), "Searching")
         found = self.matches.value
         if not (query and only_matches) or (found and found.is_complete and not found.spans):
             self.pruned.clear()
         elif found and found.is_complete:
-            self.pruned.keep(found, lambda: prune(self._trace, found.spans), "Filtering")
+            self.pruned.keep(found, lambda: filter_spans(self._trace, found.spans), "Filtering")
 
     def pause(self) -> None:
         self.matches.pause()
         self.pruned.pause()
 
-    def _find(self, query: Query, answers: Answers) -> Job[Matches]:
-        found, search, spans = Matches(), Search(self._forest, query), answers.outline.spans
+    def _find(self, query: Query, analysis: TraceAnalysis) -> Job[Matches]:
+        found, search, spans = Matches(), Search(self._forest, query), analysis.outline.spans
         if self.matches.basis is None:
             self.matches.value = found  # The first matches can be visited while the rest are sought.
         for start in range(0, len(spans), STEP):

@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 from tracetui.explorer.pager import Pager
 from tracetui.explorer.work import Work
-from tracetui.view.bars import FIRST_OUTPUT, OPEN_TEXTURE, POINT
-from tracetui.view.rows import GLYPHS
 from tracetui.view.text import Line, fit, pad
+from tracetui.view.timeline import FIRST_OUTPUT, OPEN_TEXTURE, POINT
+from tracetui.view.tree_rows import GLYPHS
 
 _COLUMN_CELLS = 48
 _KEY_CELLS = 13

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tracetui.analysis.answers import Answers
 from tracetui.analysis.query import Query
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.explorer.explorer import Explorer
 from tracetui.explorer.run import RunView
 from tracetui.model.span import Span
@@ -13,11 +13,11 @@ Target = Literal["failure", "open span"]
 
 
 def to_next(explorer: Explorer, target: Target, direction: int) -> None:
-    def jump(run: RunView, answers: Answers) -> None:
-        spans = answers.failures if target == "failure" else answers.open
+    def jump(run: RunView, analysis: TraceAnalysis) -> None:
+        spans = analysis.failures if target == "failure" else analysis.open
         if spans:
-            _visit(explorer, run, spans, answers.outline.step(spans, run.span, direction), target)
-        elif answers.open:
+            _visit(explorer, run, spans, analysis.outline.step(spans, run.span, direction), target)
+        elif analysis.open:
             explorer.say("No failure, but spans are open: o goes to them", "warning")
         else:
             _say_none(explorer, target)
@@ -28,15 +28,15 @@ def to_next(explorer: Explorer, target: Target, direction: int) -> None:
 def to_attempt(explorer: Explorer, direction: int) -> None:
     """Through each chain from its first attempt to its fallback, wherever in the tree they are."""
 
-    def jump(run: RunView, answers: Answers) -> None:
-        if not answers.attempts:
+    def jump(run: RunView, analysis: TraceAnalysis) -> None:
+        if not analysis.attempts:
             _say_none(explorer, "retry or fallback")
             return
-        index = answers.attempt_index.get(run.span)
+        index = analysis.attempt_index.get(run.span)
         if index is None:
-            next_chain = answers.chain_starts[answers.outline.step(answers.chain_starts, run.span, 1)]
-            index = answers.attempt_index[next_chain] - (direction > 0)
-        _visit(explorer, run, answers.attempts, (index + direction) % len(answers.attempts), "retry step")
+            next_chain = analysis.chain_starts[analysis.outline.step(analysis.chain_starts, run.span, 1)]
+            index = analysis.attempt_index[next_chain] - (direction > 0)
+        _visit(explorer, run, analysis.attempts, (index + direction) % len(analysis.attempts), "retry step")
 
     explorer.when_answered(jump)
 
@@ -48,15 +48,15 @@ def to_match(explorer: Explorer, direction: int | None) -> None:
         run = explorer.run
         if not run:
             return True
-        found, answers = run.finder.matches.value, run.analysis.value
-        if not found or not answers:
+        found, analysis = run.finder.matches.value, run.latest.value
+        if not found or not analysis:
             return False
         if not found.spans:
             if found.is_complete:
                 _say_none(explorer, "match")
             return found.is_complete
-        index = answers.outline.step(found.spans, run.span, direction) if direction else 0
-        is_ahead = answers.outline.position(found.spans[index]) > answers.outline.position(run.span)
+        index = analysis.outline.step(found.spans, run.span, direction) if direction else 0
+        is_ahead = analysis.outline.position(found.spans[index]) > analysis.outline.position(run.span)
         if direction and not found.is_complete and is_ahead != (direction > 0):
             return False  # Wrapping around now would skip the matches that are still to be found.
         _visit(explorer, run, found.spans, index, "match")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from tracetui.explorer.pane import Pane, clamp, share
-from tracetui.view.companion import Companion
+from tracetui.view.child_process import ChildProcess
 from tracetui.view.text import Line, clip, wrap
 
 _LONGEST_LINE = 2000
@@ -16,19 +16,19 @@ class OutputPane(Pane):
 
     hints = (("↑↓", "scroll"), ("tab", "next pane"), ("esc", "back"))
 
-    def __init__(self, companion: Companion) -> None:
+    def __init__(self, child: ChildProcess) -> None:
         super().__init__()
-        self.companion = companion
+        self.child = child
         self.printed: Sequence[str] = ()
         self._back = 0
         self._shown = 0
 
     def refresh(self) -> None:
-        self.printed = tuple(self.companion.output())
+        self.printed = tuple(self.child.output())
 
     def title(self) -> Line:
-        role = "open" if self.companion.is_running else "muted"
-        return [("Output", ""), (" · ", "faint"), (clip(self.companion.state, 40), role)]
+        role = "open" if self.child.is_running else "muted"
+        return [("Output", ""), (" · ", "faint"), (clip(self.child.state, 40), role)]
 
     def gist(self) -> Line:
         """For when the pane is out of sight."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracetui.analysis.loose_ends import Findings, find_diagnostics
+from tracetui.analysis.live_diagnostics import LiveDiagnostics, find_diagnostics
 from tracetui.explorer.feed import Feed
 from tracetui.explorer.pane import Pane, clamp, share
 from tracetui.explorer.run import RunView
@@ -170,7 +170,7 @@ def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
         listed.counts.append([("Contract pending", "open") if pending else ("Contract ✓", "ok")])
 
 
-def _add_findings(listed: Listed, findings: Findings) -> None:
+def _add_findings(listed: Listed, findings: LiveDiagnostics) -> None:
     def add(diagnostics: Diagnostics, titles: dict[Code, str], role: str) -> None:
         groups = {
             code: Group(titles.get(code, code), size, role) for code, size in diagnostics.counts.items()

@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from tracetui.analysis.answers import Answers, find_answers
 from tracetui.analysis.critical_path import CriticalPath, find_critical_path
 from tracetui.analysis.query import Query
+from tracetui.analysis.trace_analysis import TraceAnalysis, find_answers
 from tracetui.explorer.finder import Finder
 from tracetui.explorer.pane import Pane
 from tracetui.explorer.work import Derived, Work
@@ -13,11 +13,11 @@ from tracetui.model.forest import Forest
 from tracetui.model.loader import QUIET_SECONDS
 from tracetui.model.span import Span
 from tracetui.view import units
-from tracetui.view.axis import Axis
-from tracetui.view.rows import Painter, extent
-from tracetui.view.shape import Shape
+from tracetui.view.cursor import Row, TreeCursor
 from tracetui.view.text import Line, clip, joined
-from tracetui.view.tree import Row, Tree
+from tracetui.view.time_axis import TimeAxis
+from tracetui.view.tree_rows import RowRenderer, extent
+from tracetui.view.visible_spans import VisibleSpans
 
 # A run of up to this many spans is analysed within a frame or two, so even while loading.
 _SMALL = 2000
@@ -25,7 +25,7 @@ _REMEMBERED_WHYS = 1000
 
 
 @dataclass
-class Lens:
+class ViewOptions:
     """What the person has asked to see. It stays when they turn to another run."""
 
     query: Query | None = None
@@ -36,7 +36,7 @@ class Lens:
 
 
 @dataclass(frozen=True)
-class Moment:
+class InputState:
     """How things stand outside the forest."""
 
     is_loading: bool
@@ -46,15 +46,15 @@ class Moment:
 
 
 class RunView(Pane):
-    def __init__(self, work: Work, forest: Forest, index: int, lens: Lens) -> None:
+    def __init__(self, work: Work, forest: Forest, index: int, lens: ViewOptions) -> None:
         super().__init__()
         self.forest, self.index, self.trace = forest, index, forest.traces[index]
-        self.tree = Tree(Shape(self.trace))
-        self.axis = Axis()
+        self.tree = TreeCursor(VisibleSpans(self.trace))
+        self.axis = TimeAxis()
         self.finder = Finder(work, forest, self.trace)
-        self.analysis: Derived[Answers] = Derived(work)
+        self.latest: Derived[TraceAnalysis] = Derived(work)
         self.path: Derived[CriticalPath] = Derived(work)
-        self.answers: Answers | None = None
+        self.analysis: TraceAnalysis | None = None
         """Those that are fit to show: a run that is half loaded has none."""
         self.is_settled = False
         self.is_ticking = False
@@ -63,43 +63,43 @@ class RunView(Pane):
         self._lens = lens
         self._version = -1
         self._whys: dict[Span, str] = {}
-        self._drawn: tuple[Painter, list[Row]] | None = None
+        self._drawn: tuple[RowRenderer, list[Row]] | None = None
 
     @property
     def span(self) -> Span:
         return self.tree.cursor.span
 
-    def keep(self, moment: Moment, *, awaited: bool) -> None:
+    def keep(self, moment: InputState, *, awaited: bool) -> None:
         """Take in what has arrived, and start whatever work that calls for."""
         trace, lens = self.trace, self._lens
         awaited = awaited or lens.query is not None
         self.is_settled = moment.is_quiet or trace.id in self.forest.terminations
         self.is_worth_analysing = not moment.is_loading or len(trace.spans) <= _SMALL
         if self.is_worth_analysing or awaited:
-            self.analysis.keep(trace.version, lambda: find_answers(self.forest, trace), "Analysing" * awaited)
+            self.latest.keep(trace.version, lambda: find_answers(self.forest, trace), "Analysing" * awaited)
         else:
-            self.analysis.clear()
-        answers = self.analysis.value
-        is_fresh = answers is not None and answers.version == trace.version
-        self.answers = answers if self.is_worth_analysing else None
-        self.tree.outline = answers.outline if answers and is_fresh else None
+            self.latest.clear()
+        analysis = self.latest.value
+        is_fresh = analysis is not None and analysis.version == trace.version
+        self.analysis = analysis if self.is_worth_analysing else None
+        self.tree.outline = analysis.outline if analysis and is_fresh else None
         if lens.critical_path:
             self.path.keep(trace.version, lambda: find_critical_path(trace), "Finding the critical path")
         else:
             self.path.clear()
-        self.finder.keep(lens.query, lens.only_matches and not lens.is_draft, answers)
+        self.finder.keep(lens.query, lens.only_matches and not lens.is_draft, analysis)
         self._keep_tree()
         self._keep_time(moment)
 
     def close(self) -> None:
-        self.analysis.pause()
+        self.latest.pause()
         self.path.pause()
         self.finder.pause()
 
     def go_to(self, span: Span) -> None:
         if span not in self.tree.shape:
             self._lens.only_matches = False
-            self.tree.reshape(Shape(self.trace))
+            self.tree.reshape(VisibleSpans(self.trace))
         self.tree.go_to(span)
 
     def fit_span(self) -> bool:
@@ -112,12 +112,12 @@ class RunView(Pane):
     def zoom(self, factor: float) -> None:
         self.axis.zoom(factor, self.span.started_at_ms)
 
-    def painter(self, width: int, shape: Shape | None = None) -> Painter:
+    def renderer(self, width: int, shape: VisibleSpans | None = None) -> RowRenderer:
         path = self.path.value
-        return Painter(
+        return RowRenderer(
             self.forest,
             shape or self.tree.shape,
-            self.answers,
+            self.analysis,
             self.axis,
             width,
             self.until_ms,
@@ -131,23 +131,23 @@ class RunView(Pane):
     def lines(self, width: int, height: int, focused: bool) -> list[Line]:
         modes = joined(self._modes(), ("   ", ""))
         self.height = max(height - 1 - bool(modes), 1)
-        tree, painter = self.tree, self.painter(width)
+        tree, renderer = self.tree, self.renderer(width)
         rows = tree.window(self.height)
-        self._drawn = painter, rows
+        self._drawn = renderer, rows
         cursor = "cursor" if focused else "resting"
         lines = [
-            painter.line(row, folded=tree.is_folded(row), cursor=cursor * (row == tree.cursor))
+            renderer.line(row, folded=tree.is_folded(row), cursor=cursor * (row == tree.cursor))
             for row in rows
         ]
-        lines += [painter.blank()] * (self.height - len(lines))
-        return [painter.header(), *lines, *([[(" ", ""), *modes]] if modes else [])]
+        lines += [renderer.blank()] * (self.height - len(lines))
+        return [renderer.header(), *lines, *([[(" ", ""), *modes]] if modes else [])]
 
     def extent(self) -> tuple[float, float] | None:
-        answers, rows = self.analysis.value, self._drawn[1] if self._drawn else []
-        if not answers or len(rows) < self.height or not answers.outline.spans:
+        analysis, rows = self.latest.value, self._drawn[1] if self._drawn else []
+        if not analysis or len(rows) < self.height or not analysis.outline.spans:
             return None
-        total = len(answers.outline.spans)
-        first, last = (answers.outline.position(row.span) % (total + 1) for row in (rows[0], rows[-1]))
+        total = len(analysis.outline.spans)
+        first, last = (analysis.outline.position(row.span) % (total + 1) for row in (rows[0], rows[-1]))
         return None if first == 0 and last >= total - 1 else (first / total, (last + 1) / total)
 
     def move(self, steps: int) -> None:
@@ -168,10 +168,10 @@ class RunView(Pane):
     def click(self, x: int, y: int) -> bool:
         if not self._drawn or not 1 <= y <= len(self._drawn[1]):
             return False
-        painter, rows = self._drawn
+        renderer, rows = self._drawn
         row = rows[y - 1]
         self.go_to(row.span)
-        if not row.is_heading and abs(x - painter.fold_mark_cell(row)) <= 1 and row.span.children:
+        if not row.is_heading and abs(x - renderer.fold_mark_cell(row)) <= 1 and row.span.children:
             self.tree.toggle()
             return False
         return True
@@ -181,17 +181,17 @@ class RunView(Pane):
         wanted = pruned if pruned and pruned.moves == self.trace.moves else None
         if wanted and tree.shape is not wanted:
             tree.reshape(wanted)
-        elif not wanted and type(tree.shape) is not Shape:
-            tree.reshape(Shape(self.trace))
+        elif not wanted and type(tree.shape) is not VisibleSpans:
+            tree.reshape(VisibleSpans(self.trace))
         elif self._version != self.trace.version:
             tree.refresh()
         self._version = self.trace.version
         if len(self._whys) > _REMEMBERED_WHYS:
             self._whys.clear()
 
-    def _keep_time(self, moment: Moment) -> None:
+    def _keep_time(self, moment: InputState) -> None:
         """Open spans have lasted until now only if the run's clock is ours, and it is still being written."""
-        start_ms, latest_ms = extent(self.forest, self.trace, self.analysis.value)
+        start_ms, latest_ms = extent(self.forest, self.trace, self.latest.value)
         now_ms = time.time() * 1000
         since_ms = moment.alive_since_ms or now_ms - QUIET_SECONDS * 1000
         self.is_ticking = (

@@ -150,7 +150,7 @@ class Screen:
             title = f"Waiting for a run whose id begins with {explorer.sought_id}"
             return [(title, "bold"), ("t lists the runs so far.", "muted")]
         if explorer.output:
-            return [("Waiting for the first span", "bold"), (explorer.output.companion.title, "muted")]
+            return [("Waiting for the first span", "bold"), (explorer.output.child.title, "muted")]
         if not feed.is_there:
             return [
                 (f"Waiting for {names}", "bold"),

@@ -83,7 +83,7 @@ class StatsTable(Table[OperationStats]):
     def _untimed(self, count: int) -> Line:
         """Open spans enter no statistic, though one of them may well have taken longest."""
         line: Line = [(f" {'Not counted':<13}{units.counted(count, 'open span')}", "muted")]
-        leaves = self._run.answers.open_leaves[:STEP] if self._run.answers and not self._all_runs else []
+        leaves = self._run.analysis.open_leaves[:STEP] if self._run.analysis and not self._all_runs else []
         if leaves and (longest := min(leaves)).started_at_ms is not None:
             lasted = units.estimate(self._run.until_ms - longest.start)
             line += [(", such as ", "muted"), (clip(longest.label, 40), "bold"), (f"  {lasted}", "open")]

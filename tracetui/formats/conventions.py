@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tracetui.formats.values import identifier, number, text, unfolded
+from tracetui.formats.values import identifier, number, parse_embedded_json, text
 
 
 def _words(**meanings: str) -> dict[str, str]:
@@ -53,7 +53,7 @@ def _attempt_after(resends: Any) -> int | None:
 
 
 def _identifiers(value: Any) -> tuple[str, ...] | None:
-    value = unfolded(value)
+    value = parse_embedded_json(value)
     ids = map(identifier, value if isinstance(value, list) else [value])
     return None if value is None else tuple(filter(None, ids))
 
@@ -64,7 +64,7 @@ def _dependency(value: Any) -> str | None:
 
 
 def _first(value: Any, *keys: str) -> Any:
-    fields = unfolded(value)
+    fields = parse_embedded_json(value)
     return next((fields[key] for key in keys if key in fields), None) if isinstance(fields, dict) else None
 
 

@@ -27,7 +27,7 @@ class _Event(Struct, tag_field="type", rename="camel", omit_defaults=True, gc=Fa
     trace_id: Id
 
 
-class Started(_Event, tag="span_started"):
+class SpanStart(_Event, tag="span_started"):
     span_id: Id
     name: str
     kind: str
@@ -38,7 +38,7 @@ class Started(_Event, tag="span_started"):
     """OpenTelemetry's `resource` attributes, `scope`, span `kind` and `links`."""
 
 
-class Ended(_Event, tag="span_ended"):
+class SpanEnd(_Event, tag="span_ended"):
     span_id: Id
     timestamp_ms: TimeMs | None
     status: str | None
@@ -49,19 +49,19 @@ class Ended(_Event, tag="span_ended"):
     """Set when the span was renamed while it ran."""
 
 
-class Moment(_Event, tag="span_event"):
+class SpanEvent(_Event, tag="span_event"):
     span_id: Id
     name: str
     timestamp_ms: TimeMs | None
     metadata: Unread | None = None
 
 
-class Terminated(_Event, tag="trace_terminated"):
+class TraceTermination(_Event, tag="trace_terminated"):
     timestamp_ms: TimeMs | None
     reason: str
 
 
-class Note(Struct, rename="camel", gc=False):
+class InlineEvent(Struct, rename="camel", gc=False):
     """A moment inside a span, without the span's ids."""
 
     name: str
@@ -69,7 +69,7 @@ class Note(Struct, rename="camel", gc=False):
     metadata: dict[str, Any]
 
 
-class Whole(_Event, tag="span"):
+class SpanRecord(_Event, tag="span"):
     """A span written as one record. It is unfinished if its status means open."""
 
     span_id: str
@@ -82,7 +82,7 @@ class Whole(_Event, tag="span"):
     metadata: dict[str, Any]
     error_category: str | None = None
     error_message: str | None = None
-    events: list[Note] | None = None
+    events: list[InlineEvent] | None = None
     otel: dict[str, Any] | None = None
     terminated: str | None = None
     """Why the trace's producer is gone, where a format has no event of its own to say it."""
@@ -96,5 +96,5 @@ class Unreadable(Struct):
     message: str
 
 
-Event = Started | Ended | Moment | Terminated | Whole
+Event = SpanStart | SpanEnd | SpanEvent | TraceTermination | SpanRecord
 NO_ID = Unreadable("The record has no trace id or no span id.")

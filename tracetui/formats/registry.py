@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
 
-from tracetui.formats import (
+from tracetui.formats.events import Event, Unreadable
+from tracetui.formats.spans import (
     flat,
     jaeger,
     langfuse,
@@ -15,8 +16,7 @@ from tracetui.formats import (
     otlp,
     zipkin,
 )
-from tracetui.formats.events import Event, Unreadable
-from tracetui.formats.values import objects
+from tracetui.formats.values import dicts_in
 
 
 class Format(Protocol):
@@ -56,7 +56,7 @@ def events_in(record: dict[str, Any]) -> Iterable[Event | Unreadable]:
 
 def _unwrap(wrapper: dict[str, Any]) -> Iterator[Event | Unreadable]:
     """An object such as `{"spans": [...]}` stands for its records, and lends them its trace id."""
-    records = next((found for key in _WRAPPER_KEYS if (found := objects(wrapper.get(key)))), None)
+    records = next((found for key in _WRAPPER_KEYS if (found := dicts_in(wrapper.get(key)))), None)
     if records is None and is_record(wrapper.get("data")):
         records = [wrapper["data"]]
     if records is None:

@@ -5,7 +5,7 @@ import binascii
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from tracetui.sources.decoding import decode
+from tracetui.formats.json_text import decode
 
 # Nothing that a trace measures is larger, and sums of such numbers stay finite.
 LARGEST_NUMBER = 1e20
@@ -76,7 +76,7 @@ def _iso_ms(value: str) -> float | None:
     return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) / _MILLISECOND
 
 
-def unfolded(value: Any) -> Any:
+def parse_embedded_json(value: Any) -> Any:
     """The value inside a string that holds JSON, even twice over; any other value as it is."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
@@ -91,11 +91,11 @@ def has_span_id(record: dict[str, Any]) -> bool:
     return "span_id" in record or "spanId" in record
 
 
-def fields(value: Any) -> dict[str, Any]:
+def as_dict(value: Any) -> dict[str, Any]:
     """`value` if it is an object, else an empty one."""
     return value if type(value) is dict else {}
 
 
-def objects(value: Any) -> list[dict[str, Any]]:
+def dicts_in(value: Any) -> list[dict[str, Any]]:
     """The objects in `value` if it is a list."""
     return [item for item in value if type(item) is dict] if type(value) is list else []

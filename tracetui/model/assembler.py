@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from sys import intern
 from typing import NamedTuple
 
-from tracetui.formats.block import Block, Place
-from tracetui.formats.events import Ended, Event, Moment, Started, Terminated, Whole
-from tracetui.formats.reader import BATCH_EVENTS
-from tracetui.model.diagnostics import Code, Diagnostic, called, short
+from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanRecord, SpanStart, TraceTermination
+from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
-from tracetui.model.span import FACTS_OF_KIND, STATUS_OF, UNTIMED, Span, meaningful, refined
+from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, UNTIMED, Span, meaningful, with_attribute
 from tracetui.model.trace import Trace
+from tracetui.reading.reader import BATCH_EVENTS
+from tracetui.reading.records import RecordRange, RecordRef
 
 # Spans keep their index in a block. Shared integers spare each of them two objects.
 _INDEXES = tuple(range(BATCH_EVENTS))
@@ -31,7 +31,7 @@ class Assembler:
         self._limits = limits
         self._arrived_at: float | None = None
 
-    def apply(self, block: Block, events: Sequence[Event], arrived_at: float | None = None) -> None:
+    def apply(self, records: RecordRange, events: Sequence[Event], arrived_at: float | None = None) -> None:
         """`arrived_at` is the clock's reading for events that arrive live, and None for old ones."""
         forest = self._forest
         forest.version += 1
@@ -42,26 +42,26 @@ class Assembler:
                 trace_id = event.trace_id
                 if trace := forest.by_id.get(trace_id):
                     trace.version = forest.version
-            if type(event) is Started:
+            if type(event) is SpanStart:
                 if trace is None:
                     trace = self._begin(trace_id)
                 if event.span_id in trace.by_id:
-                    self._repeated("duplicate_start", event, Place(block, at), "started twice")
+                    self._repeated("duplicate_start", event, RecordRef(records, at), "started twice")
                 else:
-                    self._start(trace, event, block, at)
-            elif type(event) is Ended:
+                    self._start(trace, event, records, at)
+            elif type(event) is SpanEnd:
                 if trace is None or (span := trace.by_id.get(event.span_id)) is None:
-                    self._hold(event, Place(block, at))
+                    self._hold(event, RecordRef(records, at))
                 elif span.status == "open":
-                    self._end(trace, span, event, event.timestamp_ms, block, at)
+                    self._end(trace, span, event, event.timestamp_ms, records, at)
                 else:
-                    self._repeated("duplicate_end", event, Place(block, at), "ended twice")
-            elif type(event) is Whole:
+                    self._repeated("duplicate_end", event, RecordRef(records, at), "ended twice")
+            elif type(event) is SpanRecord:
                 trace = trace or self._begin(trace_id)
-                self._add_whole(trace, event, block, at)
-            elif type(event) is Moment:
-                self._note(event, Place(block, at))
-            elif type(event) is Terminated:
+                self._add_record(trace, event, records, at)
+            elif type(event) is SpanEvent:
+                self._note(event, RecordRef(records, at))
+            elif type(event) is TraceTermination:
                 forest.terminations.setdefault(trace_id, event)
 
     def evict(self, now: float) -> None:
@@ -81,7 +81,7 @@ class Assembler:
         self._forest.traces.append(trace)
         return trace
 
-    def _start(self, trace: Trace, event: Started | Whole, block: Block, at: int) -> Span:
+    def _start(self, trace: Trace, event: SpanStart | SpanRecord, records: RecordRange, at: int) -> Span:
         number = len(trace.spans)
         start = event.timestamp_ms
         if start is None:
@@ -91,33 +91,41 @@ class Assembler:
                 trace.latest_ms = start
             if start < trace.earliest_ms:
                 trace.earliest_ms = start
-        span = Span(start, event.span_id, number, intern(event.name), FACTS_OF_KIND[event.kind], block, at)
+        span = Span(
+            start, event.span_id, number, intern(event.name), ATTRIBUTES_OF_KIND[event.kind], records, at
+        )
         trace.add(span, event.parent_span_id)
         if event.metadata:
-            span.learn(event.metadata)
+            span.apply_metadata(event.metadata)
         if self._forest.waiting_ends:
             self._end_if_waiting(trace, span)
         return span
 
     def _end(
-        self, trace: Trace, span: Span, event: Ended | Whole, end: float | None, block: Block, at: int
+        self,
+        trace: Trace,
+        span: Span,
+        event: SpanEnd | SpanRecord,
+        end: float | None,
+        records: RecordRange,
+        at: int,
     ) -> None:
-        span.ended_at_ms, span.end_block, span.end_at = end, block, at
+        span.ended_at_ms, span.end_records, span.end_at = end, records, at
         trace.ended += 1
         status = "ok" if event.status == "ok" else STATUS_OF[event.status]
         if status != "ok":
             if status is None or status == "open":
                 status = "unknown"
                 complaint = f"has the status {event.status!r:.40}, which is not ok, error or cancelled"
-                self._report("unknown_status", event, Place(block, at), complaint)
+                self._report("unknown_status", event, RecordRef(records, at), complaint)
             elif status == "error":
                 trace.failures.append(span)
             if event.error_category:
-                span.facts = refined(span.facts, "error_category", event.error_category)
+                span.attributes = with_attribute(span.attributes, "error_category", event.error_category)
         span.status = status
-        if type(event) is Ended:
+        if type(event) is SpanEnd:
             if event.metadata:
-                span.learn(event.metadata)
+                span.apply_metadata(event.metadata)
             if event.name:
                 span.name = intern(event.name)
         if end is None:
@@ -126,42 +134,47 @@ class Assembler:
             trace.latest_ms = end
         if end < span.start < UNTIMED:
             complaint = f"ends {span.start - end:.6g} ms before it starts, so its duration is taken as 0"
-            self._report("end_before_start", event, Place(block, at), complaint)
+            self._report("end_before_start", event, RecordRef(records, at), complaint)
 
-    def _add_whole(self, trace: Trace, event: Whole, block: Block, at: int) -> None:
+    def _add_record(self, trace: Trace, event: SpanRecord, records: RecordRange, at: int) -> None:
         finished = event.status == "ok" or STATUS_OF[event.status] != "open"
         span = trace.by_id.get(event.span_id)
         if span is None:
-            span = self._start(trace, event, block, at)
+            span = self._start(trace, event, records, at)
             if finished and span.status != "open":
-                self._repeated("duplicate_end", event, Place(block, at), "ended twice")
+                self._repeated("duplicate_end", event, RecordRef(records, at), "ended twice")
         elif event.is_part:
-            self._merge(trace, span, event, Place(block, at))
+            self._merge(trace, span, event, RecordRef(records, at))
         elif finished and span.status == "open":
-            self._replace(trace, span, event, block, at)
+            self._replace(trace, span, event, records, at)
         elif finished or span.status == "open":
-            self._repeated("duplicate_start", event, Place(block, at), "was written twice")
+            self._repeated("duplicate_start", event, RecordRef(records, at), "was written twice")
         if finished and span.status == "open":
-            self._end(trace, span, event, event.ended_at_ms, block, at)
+            self._end(trace, span, event, event.ended_at_ms, records, at)
         if event.terminated is not None:
-            self._forest.terminations.setdefault(trace.id, Terminated(trace.id, None, event.terminated))
+            self._forest.terminations.setdefault(trace.id, TraceTermination(trace.id, None, event.terminated))
         for note in event.events or ():
             if note.name == "first_output":
                 self._first_output(event, note.timestamp_ms)
 
-    def _replace(self, trace: Trace, span: Span, event: Whole, block: Block, at: int) -> None:
+    def _replace(self, trace: Trace, span: Span, event: SpanRecord, records: RecordRange, at: int) -> None:
         """A finished record takes the place of the unfinished one."""
-        span.name, span.facts, span.block, span.at = intern(event.name), FACTS_OF_KIND[event.kind], block, at
+        span.name, span.attributes, span.records, span.at = (
+            intern(event.name),
+            ATTRIBUTES_OF_KIND[event.kind],
+            records,
+            at,
+        )
         span.input_tokens = span.output_tokens = span.cost_usd = None
-        span.learn(event.metadata)
+        span.apply_metadata(event.metadata)
         trace.move(
             span, span.start if event.timestamp_ms is None else event.timestamp_ms, event.parent_span_id
         )
 
-    def _merge(self, trace: Trace, span: Span, part: Whole, place: Place) -> None:
+    def _merge(self, trace: Trace, span: Span, part: SpanRecord, ref: RecordRef) -> None:
         """The span covers all its parts, is named by the earliest, and failed if any did."""
-        self._moments_of(part).append(place)
-        span.learn(part.metadata)
+        self._moments_of(part).append(ref)
+        span.apply_metadata(part.metadata)
         start = span.start if part.timestamp_ms is None else part.timestamp_ms
         if part.name and (not span.name or (start, part.name) < (span.start, span.name)):
             span.name = intern(part.name)
@@ -173,17 +186,17 @@ class Assembler:
             trace.latest_ms = max(trace.latest_ms, span.ended_at_ms)
         if part.status == "error" and span.status != "error":
             span.status = "error"
-            span.facts = refined(span.facts, "error_category", part.error_category)
+            span.attributes = with_attribute(span.attributes, "error_category", part.error_category)
             trace.failures.append(span)
 
-    def _hold(self, event: Ended, place: Place) -> None:
+    def _hold(self, event: SpanEnd, ref: RecordRef) -> None:
         forest, key = self._forest, (event.trace_id, event.span_id)
         if key in forest.waiting_ends:
-            self._repeated("duplicate_end", event, place, "ended twice")
+            self._repeated("duplicate_end", event, ref, "ended twice")
             return
         # What waits must not keep a prompt or a stack trace in memory.
         event.error_message, event.metadata = None, meaningful(event.metadata)
-        forest.waiting_ends[key] = WaitingEnd(event, place)
+        forest.waiting_ends[key] = WaitingEnd(event, ref)
         if self._arrived_at is not None:
             forest.live_ends[key] = self._arrived_at
             self.evict(self._arrived_at)
@@ -191,32 +204,36 @@ class Assembler:
     def _end_if_waiting(self, trace: Trace, span: Span) -> None:
         if waiting := self._forest.waiting_ends.pop((trace.id, span.id), None):
             self._forest.live_ends.pop((trace.id, span.id), None)
-            self._end(trace, span, waiting.event, waiting.event.timestamp_ms, *waiting.place)
+            self._end(trace, span, waiting.event, waiting.event.timestamp_ms, *waiting.ref)
 
-    def _note(self, event: Moment, place: Place) -> None:
-        self._moments_of(event).append(place)
+    def _note(self, event: SpanEvent, ref: RecordRef) -> None:
+        self._moments_of(event).append(ref)
         if event.name == "first_output":
             self._first_output(event, event.timestamp_ms)
         if event.timestamp_ms is not None:
             latest = self._forest.latest_moments
             latest[event.trace_id] = max(event.timestamp_ms, latest.get(event.trace_id, event.timestamp_ms))
 
-    def _moments_of(self, event: Moment | Whole) -> list[Place]:
+    def _moments_of(self, event: SpanEvent | SpanRecord) -> list[RecordRef]:
         return self._forest.moments.setdefault(event.trace_id, {}).setdefault(event.span_id, [])
 
-    def _first_output(self, event: Moment | Whole, at_ms: float | None) -> None:
+    def _first_output(self, event: SpanEvent | SpanRecord, at_ms: float | None) -> None:
         key, firsts = (event.trace_id, event.span_id), self._forest.first_outputs
         if at_ms is not None:
             firsts[key] = min(at_ms, firsts.get(key, at_ms))
 
-    def _repeated(self, code: Code, event: Started | Ended | Whole, place: Place, what: str) -> None:
-        diagnostic = self._report(code, event, place, f"{what}; the first record stands")
+    def _repeated(
+        self, code: Code, event: SpanStart | SpanEnd | SpanRecord, ref: RecordRef, what: str
+    ) -> None:
+        diagnostic = self._report(code, event, ref, f"{what}; the first record stands")
         self._forest.duplicates.setdefault(event.trace_id, diagnostic)
 
-    def _report(self, code: Code, event: Started | Ended | Whole, place: Place, complaint: str) -> Diagnostic:
+    def _report(
+        self, code: Code, event: SpanStart | SpanEnd | SpanRecord, ref: RecordRef, complaint: str
+    ) -> Diagnostic:
         trace = self._forest.by_id.get(event.trace_id)
         span = trace.by_id.get(event.span_id) if trace else None
-        message = f"{called(span.name) if span else 'Span ' + short(event.span_id)} {complaint}."
-        diagnostic = Diagnostic(code, event.trace_id, event.span_id, place.file, place.line, message)
+        message = f"{clip_name(span.name) if span else 'Span ' + clip_id(event.span_id)} {complaint}."
+        diagnostic = Diagnostic(code, event.trace_id, event.span_id, ref.file, ref.line, message)
         self._forest.report(diagnostic)
         return diagnostic

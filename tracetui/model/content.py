@@ -4,36 +4,36 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracetui.formats.block import Place
-from tracetui.formats.events import Note
+from tracetui.formats.events import InlineEvent
 from tracetui.formats.values import text
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+from tracetui.reading.records import RecordRef
 
 
 class Content(Struct):
     metadata: dict[str, Any]
-    events: list[Note]
+    events: list[InlineEvent]
     error_message: str | None = None
     otel: dict[str, Any] | None = None
     is_whole: bool = True
     """False when the file has changed and no longer holds the span's records."""
 
 
-def places_of(forest: Forest, trace: Trace, span: Span) -> list[Place]:
-    places = [Place(span.block, span.at)]
-    if span.end_block and (span.end_block is not span.block or span.end_at != span.at):
-        places.append(Place(span.end_block, span.end_at))
+def record_refs(forest: Forest, trace: Trace, span: Span) -> list[RecordRef]:
+    refs = [RecordRef(span.records, span.at)]
+    if span.end_records and (span.end_records is not span.records or span.end_at != span.at):
+        refs.append(RecordRef(span.end_records, span.end_at))
     if trace.id in forest.moments:
-        places += forest.moments[trace.id].get(span.id, ())
-    return places
+        refs += forest.moments[trace.id].get(span.id, ())
+    return refs
 
 
 def content_of(forest: Forest, trace: Trace, span: Span) -> Content:
     content = Content({}, [])
-    for block, at in places_of(forest, trace, span):
-        record = block.record(at)
+    for records, at in record_refs(forest, trace, span):
+        record = records.record(at)
         if record.get("spanId") != span.id or record.get("traceId") != trace.id:
             content.is_whole = False
         elif record.get("type") == "span_event":
@@ -51,5 +51,5 @@ def content_of(forest: Forest, trace: Trace, span: Span) -> Content:
     return content
 
 
-def _note(record: dict[str, Any]) -> Note:
-    return Note(record["name"], record["timestampMs"], record.get("metadata") or {})
+def _note(record: dict[str, Any]) -> InlineEvent:
+    return InlineEvent(record["name"], record["timestampMs"], record.get("metadata") or {})

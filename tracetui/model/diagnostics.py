@@ -55,10 +55,10 @@ class Diagnostics:
         return copy
 
 
-def short(identifier: str) -> str:
+def clip_id(identifier: str) -> str:
     """Enough of an id to find it by."""
     return identifier if len(identifier) <= 18 else f"{identifier[:8]}…{identifier[-6:]}"
 
 
-def called(name: str) -> str:
+def clip_name(name: str) -> str:
     return (name if len(name) <= 60 else name[:59] + "…") or "(unnamed)"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tracetui.errors import TracetuiError
-from tracetui.formats.block import Place
-from tracetui.formats.events import Ended, Terminated
-from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, short
+from tracetui.formats.events import SpanEnd, TraceTermination
+from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, clip_id
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+from tracetui.reading.records import RecordRef
 
 SpanKey = tuple[str, str]
 # A death noted later than this after the last event was found afterwards, and says nothing of when.
@@ -17,13 +17,13 @@ _LONGEST_SILENCE_MS = 24 * 3600 * 1000
 
 
 class WaitingEnd(NamedTuple):
-    event: Ended
-    place: Place
+    event: SpanEnd
+    ref: RecordRef
 
     def diagnostic(self, ending: str = "never started") -> Diagnostic:
-        event, place = self
-        message = f"Span {short(event.span_id)} ended but {ending}."
-        return Diagnostic("end_without_start", event.trace_id, event.span_id, place.file, place.line, message)
+        event, ref = self
+        message = f"Span {clip_id(event.span_id)} ended but {ending}."
+        return Diagnostic("end_without_start", event.trace_id, event.span_id, ref.file, ref.line, message)
 
 
 class Forest:
@@ -34,8 +34,8 @@ class Forest:
         self.waiting_ends: dict[SpanKey, WaitingEnd] = {}
         self.live_ends: OrderedDict[SpanKey, float] = OrderedDict()
         """When each waiting end that may be evicted arrived, oldest first."""
-        self.terminations: dict[str, Terminated] = {}
-        self.moments: dict[str, dict[str, list[Place]]] = {}
+        self.terminations: dict[str, TraceTermination] = {}
+        self.moments: dict[str, dict[str, list[RecordRef]]] = {}
         """By trace id and span id: `span_event` records, and the further parts of a split span."""
         self.first_outputs: dict[SpanKey, float] = {}
         self.latest_moments: dict[str, float] = {}
@@ -81,7 +81,7 @@ class Forest:
         at_ms = self.first_outputs.get((trace.id, span.id)) if self.first_outputs else None
         if at_ms is not None and span.started_at_ms is not None:
             return round(max(at_ms - span.start, 0), 3)
-        return None if span.facts.first_output_ms is None else round(span.facts.first_output_ms, 3)
+        return None if span.attributes.first_output_ms is None else round(span.attributes.first_output_ms, 3)
 
     def select(self, prefix: str | None, *, last: bool) -> list[Trace]:
         """The runs that `--trace` and `--last` leave."""

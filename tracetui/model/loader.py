@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from tracetui.errors import TracetuiError
-from tracetui.formats import refusals
-from tracetui.formats.reader import Batch, Reader
 from tracetui.jobs import Job, finish
 from tracetui.model.assembler import Assembler, PendingLimits
 from tracetui.model.diagnostics import Code, Diagnostic
 from tracetui.model.forest import Forest
-from tracetui.sources.framing import Flaw
+from tracetui.reading import sniff_input
+from tracetui.reading.framing import ParseError
+from tracetui.reading.reader import Batch, Reader
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.spool import Spool
 from tracetui.sources.tail import Rewritten
@@ -81,7 +81,7 @@ class Loader:
             names = ", ".join(source.name for source in self.inputs.sources[:3])
             where = ", ".join(self.inputs.names)
             return (
-                refusals.explain(names, b"", None)
+                sniff_input.explain(names, b"", None)
                 if names
                 else f"No spans: {where} holds no .jsonl or .json file."
             )
@@ -92,7 +92,7 @@ class Loader:
             or next(ends, None)
         )
         complaint = f"at line {first.line}, {first.message[0].lower()}{first.message[1:]}" if first else None
-        return refusals.explain(reader.name, reader.head, complaint)
+        return sniff_input.explain(reader.name, reader.head, complaint)
 
     def close(self) -> None:
         self.inputs.close()
@@ -131,6 +131,6 @@ def load(names: Sequence[str]) -> Loader:
     return loader
 
 
-def _diagnostic(reader: Reader, flaw: Flaw) -> Diagnostic:
+def _diagnostic(reader: Reader, flaw: ParseError) -> Diagnostic:
     code: Code = "torn_line" if flaw.torn else "bad_line"
     return Diagnostic(code, None, None, reader.name, flaw.line, flaw.message)

@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct, structs
 
-from tracetui.formats.block import Block, Place
 from tracetui.formats.conventions import ARGUMENT_KEYS, MEANINGS
 from tracetui.formats.events import PLAIN_KIND
+from tracetui.reading.records import RecordRange, RecordRef
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -42,7 +42,7 @@ class Memo(dict[K, V]):
         return value
 
 
-class Facts(Struct, frozen=True, eq=False, gc=False):
+class SpanAttributes(Struct, frozen=True, eq=False, gc=False):
     """What a span's records state about it. Most spans state the same, and share one object."""
 
     kind: str
@@ -69,24 +69,24 @@ class Facts(Struct, frozen=True, eq=False, gc=False):
 
 
 @lru_cache(maxsize=2**14)
-def refined(facts: Facts, field: str, value: Any) -> Facts:
+def with_attribute(attributes: SpanAttributes, field: str, value: Any) -> SpanAttributes:
     if field == "implied_kind":
-        return structs.replace(facts, kind=value) if facts.kind == PLAIN_KIND else facts
+        return structs.replace(attributes, kind=value) if attributes.kind == PLAIN_KIND else attributes
     links = field in ("retry_of", "fallback_for") or (field == "attempt" and value > 1)
-    return structs.replace(facts, **{field: value, "declares_link": facts.declares_link or links})
+    return structs.replace(attributes, **{field: value, "declares_link": attributes.declares_link or links})
 
 
-def _facts_of_kind(word: str) -> Facts:
+def _attributes_of_kind(word: str) -> SpanAttributes:
     known = word.strip().lower()
     kind = _KIND_SYNONYMS.get(known, known) if known in _KINDS else word or PLAIN_KIND
-    return Facts(kind, declares_link=kind == "fallback")
+    return SpanAttributes(kind, declares_link=kind == "fallback")
 
 
 def _status_of(word: str | None) -> Status | None:
     return _STATUSES.get(word.strip().lower()) if word else "unknown"
 
 
-FACTS_OF_KIND = Memo(_facts_of_kind)
+ATTRIBUTES_OF_KIND = Memo(_attributes_of_kind)
 STATUS_OF = Memo(_status_of)
 """None for a word that is not recognised."""
 
@@ -98,7 +98,7 @@ _READERS: dict[str, tuple[str, Callable[[Any], Any], Memo[Any, Any] | None, bool
 
 
 def meaningful(metadata: dict[str, Any] | None) -> dict[str, Any] | None:
-    """As much of `metadata` as `Span.learn` needs."""
+    """As much of `metadata` as `Span.apply_metadata` needs."""
     kept = {key: key in MEANINGS and value for key, value in (metadata or {}).items() if key in _READERS}
     return kept or None
 
@@ -111,15 +111,15 @@ class Span(Struct, order=True, gc=False):
     number: int
     """Its index in `Trace.spans`."""
     name: str
-    facts: Facts
-    block: Block
+    attributes: SpanAttributes
+    records: RecordRange
     at: int
     parent: "Span | None" = None
     """None on a root and on an unattached span."""
     children: Sequence["Span"] = ()
     status: Status = "open"
     ended_at_ms: float | None = None
-    end_block: Block | None = None
+    end_records: RecordRange | None = None
     end_at: int = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -142,20 +142,20 @@ class Span(Struct, order=True, gc=False):
 
     @property
     def kind(self) -> str:
-        return self.facts.kind
+        return self.attributes.kind
 
     @property
     def label(self) -> str:
         """The tool's name where the metadata gives one, else the span's."""
-        return self.facts.label(self.name)
+        return self.attributes.label(self.name)
 
     @property
     def model(self) -> str | None:
-        return self.facts.requested_model or self.facts.other_model
+        return self.attributes.requested_model or self.attributes.other_model
 
     @property
-    def place(self) -> Place:
-        return Place(self.block, self.at)
+    def ref(self) -> RecordRef:
+        return RecordRef(self.records, self.at)
 
     @property
     def tokens(self) -> tuple[int | None, int | None]:
@@ -166,7 +166,7 @@ class Span(Struct, order=True, gc=False):
         if counts != (None, None):
             self.input_tokens, self.output_tokens = counts
 
-    def learn(self, metadata: dict[str, Any]) -> None:
+    def apply_metadata(self, metadata: dict[str, Any]) -> None:
         """Take from `metadata` the keys that have a meaning."""
         for key, written in metadata.items():
             if key not in _READERS:
@@ -181,4 +181,4 @@ class Span(Struct, order=True, gc=False):
             if is_usage:
                 setattr(self, field, value)
             else:
-                self.facts = refined(self.facts, field, value)
+                self.attributes = with_attribute(self.attributes, field, value)

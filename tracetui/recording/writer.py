@@ -8,16 +8,16 @@ from functools import partial
 import msgspec
 
 from tracetui.errors import TracetuiError
-from tracetui.formats.events import Event, Started
+from tracetui.formats.events import Event, SpanStart
 from tracetui.recording import environment
 from tracetui.recording.appender import Appender, AppendError
-from tracetui.recording.redaction import Redaction
+from tracetui.recording.redaction.redact import Redaction
 
 FilePath = str | os.PathLike[str]
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
-class Start(Started, tag="span_started"):
+class Start(SpanStart, tag="span_started"):
     recording: str | None = None
     """Tells apart recordings that share a file, so that none reports the death of another's producer."""
 

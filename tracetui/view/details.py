@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracetui.analysis.answers import Answers
-from tracetui.analysis.conversation import Message, Part, conversation_of
+from tracetui.analysis.conversation import Message, MessagePart, conversation_of
 from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.reasons import COMPLETION_MISSING
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
-from tracetui.formats.events import Note
-from tracetui.formats.values import unfolded
+from tracetui.formats.events import InlineEvent
+from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content
-from tracetui.model.diagnostics import called, short
+from tracetui.model.diagnostics import clip_id, clip_name
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 from tracetui.view import units
+from tracetui.view.json_lines import field_lines, indented, one_line, value_lines
 from tracetui.view.palette import kind_role
-from tracetui.view.rows import GLYPHS, tone
 from tracetui.view.text import Line, clean, clip, pad, width_of
-from tracetui.view.values import field_lines, indented, one_line, value_lines
+from tracetui.view.tree_rows import GLYPHS, tone
 
 _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
 
@@ -29,7 +29,7 @@ _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "to
 class Details:
     forest: Forest
     trace: Trace
-    answers: Answers | None
+    analysis: TraceAnalysis | None
     path: CriticalPath | None
     span: Span
     content: Content
@@ -47,7 +47,7 @@ class Details:
             yield [("The file has changed and no longer holds this span's records.", "warning")]
         if content.error_message:
             yield from value_lines(
-                content.error_message, width, full=full, role=tone(self.span, self.answers)
+                content.error_message, width, full=full, role=tone(self.span, self.analysis)
             )
         messages, metadata, events = conversation_of(content, self.span.kind)
         sections = [
@@ -60,10 +60,14 @@ class Details:
         if full and self.span.kind != "tool":
             # A conversation shows who said what; the settings and ids around that are only here.
             taken = {key: value for key, value in content.metadata.items() if key not in metadata}
-            nested = {key: value for key, value in taken.items() if isinstance(unfolded(value), dict | list)}
+            nested = {
+                key: value
+                for key, value in taken.items()
+                if isinstance(parse_embedded_json(value), dict | list)
+            }
             sections.append(("Conversation as recorded", field_lines(nested, width, full=True)))
         if not full:
-            gist, conversation = list(_gist(messages, width)), sections.pop(0)
+            gist, conversation = list(_preview(messages, width)), sections.pop(0)
             yield from gist
             is_cut = any(said.endswith("…") or "↵" in said for _, (said, _) in gist)
             if is_cut or sum(len(message.parts) for message in messages) > len(gist):
@@ -76,9 +80,9 @@ class Details:
                 yield from lines
 
     def _outcome(self) -> Iterator[Line]:
-        span, answers = self.span, self.answers
-        role = tone(span, answers)
-        why = span.facts.error_category or (answers.reasons.of(span) if answers else None)
+        span, analysis = self.span, self.analysis
+        role = tone(span, analysis)
+        why = span.attributes.error_category or (analysis.reasons.of(span) if analysis else None)
         why = None if why == COMPLETION_MISSING and not self.settled else why
         yield [(f"{GLYPHS[role]} {span.status}", f"{role} bold"), (f" {clip(why, 60)}" if why else "", role)]
         yield [
@@ -87,9 +91,9 @@ class Details:
         ]
         if unattached := self.trace.why_unattached(span):
             yield [(f"unattached: {unattached}", "warning")]
-        if not answers:
+        if not analysis:
             return
-        recovery = answers.recovery
+        recovery = analysis.recovery
         inferred = " (inferred)" if span in recovery.links.inferred else ""
         number, total = recovery.attempt(span)
         if span in recovery.called_again:
@@ -97,37 +101,41 @@ class Details:
         elif total > 1:
             yield [(f"attempt {number} of {total}{inferred}", "accent")]
         if replaced := recovery.links.fallback_for.get(span):
-            yield [(f"fallback for {clean(called(replaced.model or replaced.label))}{inferred}", "fallback")]
-        if saviour := recovery.saved_by.get(span):
-            is_retry = saviour in recovery.links.retry_of
+            yield [
+                (f"fallback for {clean(clip_name(replaced.model or replaced.label))}{inferred}", "fallback")
+            ]
+        if recovered_by := recovery.recovered_by.get(span):
+            is_retry = recovered_by in recovery.links.retry_of
             by = (
-                f"attempt {recovery.attempt(saviour)[0]}"
+                f"attempt {recovery.attempt(recovered_by)[0]}"
                 if is_retry
-                else clean(called(saviour.model or saviour.label))
+                else clean(clip_name(recovered_by.model or recovered_by.label))
             )
-            yield [(f"recovered by {by}{' (inferred)' * (saviour in recovery.links.inferred)}", "recovered")]
+            yield [
+                (f"recovered by {by}{' (inferred)' * (recovered_by in recovery.links.inferred)}", "recovered")
+            ]
 
     def _measures(self) -> Iterator[Line]:
-        span, answers = self.span, self.answers
+        span, analysis = self.span, self.analysis
         if span.started_at_ms is not None:
             yield _measure("start", self._offset(span.start))
             if span.status == "open":
                 yield [(units.estimate(self.until_ms - span.start), "open")]
         times = {
             "duration": span.duration_ms,
-            "self": answers.self_ms(span) if answers and span.children else None,
+            "self": analysis.self_ms(span) if analysis and span.children else None,
             "first output": self.forest.first_output_ms(self.trace, span),
             "critical": self.path.critical_ms(span) if self.path else None,
         }
         yield from (_measure(name, units.duration(ms)) for name, ms in times.items() if ms is not None)
-        tokens_in, tokens_out, cost = answers.subtree_usage(span) if answers else (0, 0, 0.0)
+        tokens_in, tokens_out, cost = analysis.subtree_usage(span) if analysis else (0, 0, 0.0)
         scope = "subtree " if span.children else ""
         if tokens_in or tokens_out:
             yield _measure(f"{scope}tokens", f"{tokens_in:,} in, {tokens_out:,} out")
         if cost:
             yield _measure(f"{scope}cost", units.dollars(cost))
 
-    def _events(self, events: list[Note], width: int, full: bool) -> Iterator[Line]:
+    def _events(self, events: list[InlineEvent], width: int, full: bool) -> Iterator[Line]:
         for event in events:
             at = "" if event.timestamp_ms is None else self._offset(event.timestamp_ms) + "  "
             yield [(at, "muted"), (clip(event.name, width - len(at)), "bold")]
@@ -138,7 +146,7 @@ class Details:
             yield from indented(field_lines(stacks, width - 2, full=True))
 
     def _source(self) -> dict[str, Any]:
-        span, place = self.span, self.span.place
+        span, place = self.span, self.span.ref
         source = {
             "name": span.name,
             "span": span.id,
@@ -154,7 +162,7 @@ class Details:
 
 
 def title_of(span: Span) -> str:
-    return clip(span.label or short(span.id), 60)
+    return clip(span.label or clip_id(span.id), 60)
 
 
 def _measure(name: str, value: str) -> Line:
@@ -172,7 +180,7 @@ def _flow(groups: list[Line], width: int) -> Iterator[Line]:
         yield line
 
 
-def _gist(messages: list[Message], width: int) -> Iterator[Line]:
+def _preview(messages: list[Message], width: int) -> Iterator[Line]:
     last = [message for message in messages if message.parts][-2:]
     cells = max((len(message.role[:10]) for message in last), default=0)
     for role, parts in last:
@@ -183,7 +191,7 @@ def _gist(messages: list[Message], width: int) -> Iterator[Line]:
         ]
 
 
-def _brief(part: Part, width: int) -> str:
+def _brief(part: MessagePart, width: int) -> str:
     text = withheld(part.value) or one_line(part.value, width)
     return f"→ {part.name[:60]} {text}" if part.kind == "call" else text
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from tracetui.contracts.compare import Comparison, Difference, Drift, Pairing
-from tracetui.model.diagnostics import short
+from tracetui.diff.compare import Comparison, Difference, Drift, Pairing
+from tracetui.model.diagnostics import clip_id
 from tracetui.view import units
 from tracetui.view.text import Line, clean, clip, width_of
 
@@ -36,12 +36,12 @@ def difference_lines(comparison: Comparison) -> Iterator[Line]:
 
 def _heading(pairing: Pairing) -> Line:
     count = len(pairing.differences)
-    facts = [units.counted(count, "difference")] if count else []
+    clauses = [units.counted(count, "difference")] if count else []
     if (pairing.baseline_runs, pairing.candidate_runs) != (1, 1):
         baseline = units.counted(pairing.baseline_runs, "baseline run")
-        facts.append(f"{baseline}, {units.counted(pairing.candidate_runs, 'candidate run')}")
+        clauses.append(f"{baseline}, {units.counted(pairing.candidate_runs, 'candidate run')}")
     verdict = ("DIFFERENT", "error bold") if count else ("SAME", "ok bold")
-    return [verdict, (f" {clip(pairing.name, 80)}  ", "bold"), (" · ".join(facts), "muted")]
+    return [verdict, (f" {clip(pairing.name, 80)}  ", "bold"), (" · ".join(clauses), "muted")]
 
 
 def _tree(pairing: Pairing) -> Iterator[Line]:
@@ -79,7 +79,7 @@ def _where(pairing: Pairing, difference: Difference) -> str:
     if pairing.candidate_runs <= 1 or difference.invariant == "run":
         return place
     example = ", such as" if difference.runs > 1 else ":"
-    return f"  in {units.counted(difference.runs, 'run')}{example} {short(difference.trace_id)}{place}"
+    return f"  in {units.counted(difference.runs, 'run')}{example} {clip_id(difference.trace_id)}{place}"
 
 
 def _information(pairing: Pairing) -> Iterator[Line]:

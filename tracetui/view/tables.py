@@ -9,8 +9,8 @@ from tracetui.analysis.stats import OperationStats
 from tracetui.analysis.summary import Summary
 from tracetui.view import units
 from tracetui.view.palette import kind_role
-from tracetui.view.rows import GLYPHS
 from tracetui.view.text import Line, cells, clip, pad
+from tracetui.view.tree_rows import GLYPHS
 
 T = TypeVar("T")
 

@@ -1,0 +1,69 @@
+"""The JSON forms of traces and spans, as `show --json` prints them and `y` copies them."""
+
+from typing import Any
+
+from msgspec import to_builtins
+
+from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.headline import headline
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.content import content_of
+from tracetui.model.forest import Forest
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+
+
+def trace_report(forest: Forest, trace: Trace, analysis: TraceAnalysis, path: CriticalPath) -> dict[str, Any]:
+    """Everything but the spans."""
+    termination = forest.terminations.get(trace.id)
+    return {
+        **to_builtins(analysis.summary),
+        "criticalPath": path.basis,
+        "terminated": termination.reason if termination else None,
+        "headline": " · ".join(fact.text for fact in headline(forest, trace, analysis)),
+    }
+
+
+def span_report(
+    forest: Forest, trace: Trace, analysis: TraceAnalysis, path: CriticalPath | None, span: Span
+) -> dict[str, Any]:
+    content, ref, attributes = content_of(forest, trace, span), span.ref, span.attributes
+    recovery = analysis.recovery
+    retried, replaced = recovery.links.retry_of.get(span), recovery.links.fallback_for.get(span)
+    recovered_by = recovery.recovered_by.get(span)
+    input_tokens, output_tokens, cost_usd = analysis.subtree_usage(span)
+    return {
+        "spanId": span.id,
+        "parentSpanId": trace.parent_id(span),
+        "name": span.name,
+        "label": span.label,
+        "kind": attributes.kind,
+        "status": span.status,
+        "depth": analysis.outline.depth(span),
+        "unattached": trace.why_unattached(span),
+        "startedAtMs": span.started_at_ms,
+        "endedAtMs": span.ended_at_ms,
+        "durationMs": span.duration_ms,
+        "selfMs": analysis.self_ms(span),
+        "criticalMs": path.critical_ms(span) if path else None,
+        "firstOutputMs": forest.first_output_ms(trace, span),
+        "errorCategory": attributes.error_category,
+        "errorMessage": content.error_message,
+        "reason": analysis.reasons.of(span),
+        "attempt": recovery.attempt(span)[0],
+        "retryOf": retried.id if retried else attributes.retry_of,
+        "fallbackFor": replaced.id if replaced else attributes.fallback_for,
+        "inferred": span in recovery.links.inferred,
+        "calledAgain": span in recovery.called_again,
+        "recoveredBy": recovered_by.id if recovered_by else None,
+        "model": span.model,
+        "inputTokens": span.input_tokens,
+        "outputTokens": span.output_tokens,
+        "costUsd": span.cost_usd,
+        "subtree": {"inputTokens": input_tokens, "outputTokens": output_tokens, "costUsd": cost_usd or None},
+        "file": ref.file,
+        "line": ref.line,
+        "metadata": content.metadata,
+        "events": content.events,
+        **({"otel": content.otel} if content.otel else {}),
+    }

@@ -1,0 +1,31 @@
+"""Tells from raw JSON, without parsing it, that it cannot hold a text."""
+
+import re
+
+# JSON has short escapes for the other characters, or decoding puts them in place of bad bytes.
+_LITERAL = re.compile(r'[^"\\/\x00-\x1f\ud800-\udfff\ufffd]+')
+# Looking for one byte is several times faster than looking for two.
+_BACKSLASH = ord("\\")
+_NOT_IN_A_KEY = rb'(?![\w.]*":)'
+
+
+class BytePrefilter:
+    """Never stops what holds the text, in any letter case and however it is escaped."""
+
+    def __init__(self, folded: str, *, in_keys: bool = False) -> None:
+        self._needle = max(_LITERAL.findall(folded), key=len, default="")
+        self._find = re.compile(re.escape(self._needle.encode()) + (b"" if in_keys else _NOT_IN_A_KEY)).search
+
+    def passes(self, data: bytes) -> bool:
+        if data.isascii() and not (_BACKSLASH in data and b"\\u" in data):
+            return self._find(data.lower()) is not None
+        return self._needle in _unescaped(data).casefold()
+
+
+def _unescaped(data: bytes) -> str:
+    """Python's raw escapes are JSON's `\\u`, except that they leave a surrogate pair in halves."""
+    text = data.decode(errors="replace")
+    if "\\u" not in text:
+        return text
+    halves = text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,276 @@
+"""Compares runs by what should outlast a re-run: kinds, relations, second tries and outcomes."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import and_, attrgetter
+from statistics import median
+from typing import Literal
+
+from msgspec import Struct
+
+from tracetui.diff.path_tree import KIND_BITS, Branch, PathTree, Visit, path_tree_of
+from tracetui.jobs import STEP, Job, finish, part_of
+from tracetui.model.diagnostics import clip_name
+from tracetui.model.forest import Forest
+from tracetui.model.trace import Trace
+
+Invariant = Literal["run", "relation", "kind", "attempts", "retries", "fallbacks", "outcome"]
+Change = Literal["missing", "new", "changed"]
+_Pair = tuple[Branch, Branch]
+# Whole paths would cost the square of a chain's depth.
+_LONGEST_PATH = 12
+# The root, and the branches directly beneath it.
+_OUTCOME_DEPTH = 2
+_BRANCHES_PER_STEP = STEP // 2
+_SECOND_TRIES: tuple[Invariant, ...] = ("attempts", "retries", "fallbacks")
+_TRAITS = attrgetter("kinds", "count", *_SECOND_TRIES)
+_MEASURES = {"wallMs": "wall_ms", "tokens": "tokens", "costUsd": "cost_usd"}
+
+
+class Difference(Struct, rename="camel", gc=False):
+    invariant: Invariant
+    change: Change
+    path: list[str]
+    message: str
+    runs: int
+    """How many runs differ so. The remaining fields point at one of them."""
+    trace_id: str
+    span_id: str
+    file: str
+    line: int
+
+
+class Drift(Struct, rename="camel", gc=False):
+    """A change that is only information. Figures are medians over the runs."""
+
+    measure: str
+    path: list[str]
+    baseline: float
+    candidate: float
+
+
+class Pairing(Struct, rename="camel"):
+    """The baseline runs and the candidate runs that have one root name."""
+
+    name: str
+    baseline_runs: int
+    candidate_runs: int
+    differences: list[Difference]
+    information: list[Drift]
+
+
+class Comparison(Struct):
+    pairings: list[Pairing]
+
+    @property
+    def differs(self) -> bool:
+        return any(pairing.differences for pairing in self.pairings)
+
+
+def compare_runs(forest: Forest, baseline: Trace, candidate: Trace) -> Job[Comparison]:
+    before = yield from part_of(path_tree_of(forest, [baseline]), 0, 0.4)
+    after = yield from part_of(path_tree_of(forest, [candidate]), 0.4, 0.8)
+    pairing = yield from part_of(_Comparer(baseline.name, before, after).compare(), 0.8, 1)
+    return Comparison([pairing])
+
+
+def compare_files(baseline: Forest, candidate: Forest, chosen: Sequence[Trace] | None = None) -> Comparison:
+    """With `chosen` runs of the candidate, baseline runs of other names are not missed."""
+    before, after = _shapes(baseline, baseline.traces), _shapes(candidate, chosen or candidate.traces)
+    if len(before) == len(after) == 1:
+        after = dict(zip(before, after.values(), strict=True))
+    pairings = []
+    for name in after if chosen else before | after:
+        if name in before and name in after:
+            pairings.append(finish(_Comparer(name, before[name], after[name]).compare()))
+        else:
+            pairings.append(_unpaired(name, before.get(name), after.get(name)))
+    return Comparison(pairings)
+
+
+def _shapes(forest: Forest, traces: Sequence[Trace]) -> dict[str, PathTree]:
+    by_name: dict[str, list[Trace]] = {}
+    for trace in traces:
+        # Of several roots, not the earliest: their order must not count.
+        name = min((root.name for root in trace.roots), default="(no root)")
+        by_name.setdefault(name, []).append(trace)
+    return {name: finish(path_tree_of(forest, runs)) for name, runs in by_name.items()}
+
+
+def _unpaired(name: str, before: PathTree | None, after: PathTree | None) -> Pairing:
+    shape = before or after
+    assert shape
+    change: Change = "missing" if before else "new"
+    message = f"no {'candidate' if before else 'baseline'} run has this root"
+    runs, span = len(shape.runs), shape.rooted.visits[0].span
+    where = shape.runs[0].trace_id, span.id, span.ref.file, span.ref.line
+    difference = Difference("run", change, [name], message, runs, *where)
+    return Pairing(name, runs if before else 0, runs if after else 0, [difference], [])
+
+
+class _Comparer:
+    """What every baseline run has is required of each candidate run, and what any has is allowed."""
+
+    def __init__(self, name: str, before: PathTree, after: PathTree) -> None:
+        self._before, self._after = before, after
+        self._pairing = Pairing(name, len(before.runs), len(after.runs), [], [])
+        self._trail: list[str] = []
+
+    def compare(self) -> Job[Pairing]:
+        before, after = self._before, self._after
+        self._note_measures()
+        yield from self._descend(self._pair_roots(), has_outcomes=True)
+        loose = (before.unattached, after.unattached)
+        # Beneath a common top, so that having unattached spans at all is a relation like any other.
+        old, new = (
+            Branch("", shape.rooted.visits, {branch.label: branch} if branch.visits else {})
+            for shape, branch in zip((before, after), loose, strict=True)
+        )
+        yield from self._descend(self._pair_children(old, new), has_outcomes=False)
+        return self._pairing
+
+    def _pair_roots(self) -> Iterator[_Pair | None]:
+        old, new = self._before.rooted, self._after.rooted
+        if len(old.children) == len(new.children) == 1 and old.children.keys() != new.children.keys():
+            (was,), (now,) = old.children.values(), new.children.values()
+            message = f"root {clip_name(was.label)} → {clip_name(now.label)}"
+            self._differ("run", "changed", message, now, list(now.visits), now.label)
+            yield was, now
+        else:
+            yield from self._pair_children(old, new)
+
+    def _descend(self, pairs: Iterator[_Pair | None], *, has_outcomes: bool) -> Job[None]:
+        trail, steps = self._trail, itertools.count(1)
+        pending: list[tuple[Branch, Branch, int]] = []
+        while True:
+            known = len(pending)
+            for pair in pairs:
+                if pair:
+                    pending.append((*pair, len(trail)))
+                if not next(steps) % _BRANCHES_PER_STEP:
+                    yield 1
+            if not pending:
+                trail.clear()
+                return
+            pending[known:] = reversed(pending[known:])
+            old, new, depth = pending.pop()
+            trail[depth:] = (new.label,)
+            self._compare_branch(old, new, has_outcomes and depth < _OUTCOME_DEPTH)
+            pairs = self._pair_children(old, new)
+            if not next(steps) % _BRANCHES_PER_STEP:
+                yield 1
+
+    def _pair_children(self, old: Branch, new: Branch) -> Iterator[_Pair | None]:
+        """Reports the children that are missing or new, at their tops alone. None is a step of work."""
+        for label in sorted(old.children | new.children):
+            was, now = old.children.get(label), new.children.get(label)
+            has = now.visits if now else {}
+            if was and self._is_required(was) and (lacking := len(new.visits) - len(has)):
+                example = next(run for run in new.visits if run not in has)
+                self._differ("relation", "missing", "missing" + _size(was), new, [example], label, lacking)
+            if now and not was:
+                what = "new fallback" if any(visit.fallbacks for visit in has.values()) else "new"
+                self._differ("relation", "new", what + _size(now), now, list(has), label)
+            yield (was, now) if was and now else None
+
+    def _compare_branch(self, old: Branch, new: Branch, with_outcome: bool) -> None:
+        was, now = old.visits.values(), new.visits.values()
+        if len(was) > 1:
+            self._compare_kinds_beneath(old, new)
+        if with_outcome:
+            allowed = {visit.outcome for visit in was}
+            for outcome in sorted({visit.outcome for visit in now} - allowed):
+                runs = [run for run, visit in new.visits.items() if visit.outcome == outcome]
+                self._differ("outcome", "changed", f"{' or '.join(sorted(allowed))} → {outcome}", new, runs)
+        if len(was) == len(now) == 1 and _TRAITS(*was) == _TRAITS(*now):
+            return
+        self._compare_kinds(old, new)
+        for name in _SECOND_TRIES:
+            self._compare_count(name, attrgetter(name), old, new)
+        counts, new_counts = [visit.count for visit in was], [visit.count for visit in now]
+        if not min(counts) <= (usual := median(new_counts)) <= max(counts):
+            self._pairing.information.append(Drift("repeats", self._path(), median(counts), usual))
+
+    def _compare_kinds(self, old: Branch, new: Branch) -> None:
+        kinds = [visit.kinds for visit in old.visits.values()]
+        allowed = set().union(*kinds)
+        required = allowed.intersection(*kinds) if self._is_required(old) else set()
+        odd = [run for run, visit in new.visits.items() if not required <= visit.kinds <= allowed]
+        if odd:
+            was, now = (clip_name(", ".join(sorted(some))) for some in (allowed, new.visits[odd[0]].kinds))
+            self._differ("kind", "changed", f"kind {was} → {now}", new, odd)
+
+    def _compare_kinds_beneath(self, old: Branch, new: Branch) -> None:
+        """For a kind that every baseline run has beneath the branch, but not all in the same place."""
+        required = reduce(and_, (visit.kinds_beneath for visit in old.visits.values()))
+        if not required or not self._is_required(old):
+            return
+        children = [child.visits.values() for child in old.children.values() if self._is_required(child)]
+        for kind, bit in KIND_BITS.items():
+            runs = [run for run, visit in new.visits.items() if required & bit & ~visit.kinds_beneath]
+            if runs and not any(
+                all(kind in v.kinds for v in visits) or all(v.kinds_beneath & bit for v in visits)
+                for visits in children
+            ):
+                self._differ("kind", "changed", f"no {kind} span beneath it", new, runs)
+
+    def _compare_count(
+        self, name: Invariant, count: Callable[[Visit], int], old: Branch, new: Branch
+    ) -> None:
+        counts = list(map(count, old.visits.values()))
+        least, most = min(counts), max(counts)
+        if odd := {
+            run: count(visit) for run, visit in new.visits.items() if not least <= count(visit) <= most
+        }:
+            inferred = any(
+                visit.inferred for visit in (*old.visits.values(), *map(new.visits.__getitem__, odd))
+            )
+            message = f"{name} {_range(least, most)} → {_range(min(odd.values()), max(odd.values()))}"
+            self._differ(name, "changed", message + " (inferred)" * inferred, new, list(odd))
+
+    def _note_measures(self) -> None:
+        for measure, field in _MEASURES.items():
+            was, now = (
+                [value for run in shape.runs if (value := getattr(run, field)) is not None]
+                for shape in (self._before, self._after)
+            )
+            if was and now and median(was) != median(now):
+                self._pairing.information.append(Drift(measure, [], median(was), median(now)))
+
+    def _is_required(self, old: Branch) -> bool:
+        return len(old.visits) == len(self._before.runs)
+
+    def _differ(
+        self,
+        invariant: Invariant,
+        change: Change,
+        message: str,
+        at: Branch,
+        runs: Sequence[int],
+        child: str | None = None,
+        count: int | None = None,
+    ) -> None:
+        span = at.visits[runs[0]].span
+        where = self._after.runs[runs[0]].trace_id, span.id, span.ref.file, span.ref.line
+        path = self._path() + ([] if child is None else [child])
+        self._pairing.differences.append(
+            Difference(invariant, change, path, message, count or len(runs), *where)
+        )
+
+    def _path(self) -> list[str]:
+        trail = self._trail
+        if len(trail) <= _LONGEST_PATH:
+            return trail.copy()
+        return [*trail[:2], f"… {len(trail) - 4:,} levels …", *trail[-2:]]
+
+
+def _size(branch: Branch) -> str:
+    """Names what goes with a branch that is missing or new."""
+    labels = sorted(branch.children)
+    more = f" and {len(labels) - 3:,} more" if len(labels) > 3 else ""
+    return f", with {', '.join(map(clip_name, labels[:3]))}{more} beneath it" if labels else ""
+
+
+def _range(least: int, most: int) -> str:
+    return f"{least:,}" if least == most else f"{least:,}–{most:,}"

@@ -1,0 +1,146 @@
+"""As much of a well-formed OTLP request as the tree needs.
+
+Typed decoding does here for OTLP what it does for native events. Whatever it refuses, and the rest of
+a span once someone looks at it, is read by `otlp`.
+"""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from tracetui.formats.conventions import ARGUMENT_KEYS, MEANINGS
+from tracetui.formats.events import InlineEvent, SpanRecord
+from tracetui.formats.json_text import MAX_NESTING, decode, nests_too_deep
+from tracetui.formats.spans import otel, otlp
+from tracetui.formats.values import otel_id
+
+_NEEDED_KEYS = frozenset({*MEANINGS, *ARGUMENT_KEYS, *otel.READ_KEYS})
+_NEEDED_EVENTS = ("exception", "first_output")
+_NO_VALUES = Raw(b"[]")
+_Nanos = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+
+class _Value(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    string_value: str | None = None
+    int_value: int | None = None
+    double_value: float | None = None
+    bool_value: bool | None = None
+    bytes_value: str | None = None
+    array_value: "_Nested | None" = None
+    kvlist_value: "_Nested | None" = None
+
+
+class _Nested(Struct, gc=False):
+    values: Raw = _NO_VALUES
+
+    def __post_init__(self) -> None:
+        if len(self.values) > 2 * MAX_NESTING and nests_too_deep(bytes(self.values)):
+            raise ValueError
+
+
+class _Attribute(Struct, gc=False):
+    key: str
+    value: _Value
+
+
+class _Event(Struct, rename="camel", gc=False):
+    time_unix_nano: _Nanos
+    name: str
+    attributes: tuple[_Attribute, ...] = ()
+
+
+class _Status(Struct, frozen=True, gc=False):
+    code: int | str = 0
+    message: str | None = None
+
+
+class _Span(Struct, rename="camel", gc=False):
+    trace_id: str
+    span_id: str
+    start_time_unix_nano: _Nanos
+    end_time_unix_nano: _Nanos
+    parent_span_id: str | None = None
+    name: str = ""
+    attributes: tuple[_Attribute, ...] = ()
+    events: tuple[_Event, ...] = ()
+    status: _Status = _Status()
+
+
+class _ScopeSpans(Struct, gc=False):
+    spans: list[_Span]
+
+
+class _ResourceSpans(Struct, rename="camel", gc=False):
+    scope_spans: tuple[_ScopeSpans, ...] = ()
+    instrumentation_library_spans: tuple[_ScopeSpans, ...] = ()
+
+
+class _Request(Struct, rename="camel", forbid_unknown_fields=True, gc=False):
+    resource_spans: tuple[_ResourceSpans, ...] = ()
+    batches: tuple[_ResourceSpans, ...] = ()
+
+
+_decode_request = msgspec.json.Decoder(_Request, strict=False).decode
+
+
+def read(text: bytes) -> list[SpanRecord]:
+    """The spans in the order of `otlp.read`. Raises `ValueError` on anything but a request with spans."""
+    request = _decode_request(text)
+    wholes = []
+    for resource_spans in request.resource_spans or request.batches:
+        scopes = resource_spans.scope_spans or resource_spans.instrumentation_library_spans
+        if not scopes:
+            raise ValueError
+        for scope_spans in scopes:
+            for span in scope_spans.spans:
+                trace_id, span_id, parent_id, status = (
+                    span.trace_id,
+                    span.span_id,
+                    span.parent_span_id,
+                    span.status,
+                )
+                record = otel.span(
+                    trace_id.lower() if len(trace_id) == 32 else otel_id(trace_id, 32),
+                    span_id.lower() if len(span_id) == 16 else otel_id(span_id, 16),
+                    parent_id.lower() if parent_id and len(parent_id) == 16 else otel_id(parent_id, 16),
+                    span.name,
+                    (span.start_time_unix_nano + 500) // 1000 / 1000,
+                    (span.end_time_unix_nano + 500) // 1000 / 1000,
+                    otel.status_word(status.code) if status.code else "ok",
+                    status.message,
+                    {
+                        pair.key: pair.value.string_value or _unboxed(pair.value)
+                        for pair in span.attributes
+                        if pair.key in _NEEDED_KEYS
+                    },
+                    _notes(span.events) if span.events else None,
+                    None,
+                )
+                if type(record) is not SpanRecord:
+                    raise ValueError
+                wholes.append(record)
+    if not wholes:
+        raise ValueError
+    return wholes
+
+
+def _unboxed(value: _Value) -> Any:
+    if value.int_value is not None:
+        return value.int_value
+    if nested := value.array_value or value.kvlist_value:
+        box = "arrayValue" if value.array_value else "kvlistValue"
+        return otlp.unboxed({box: {"values": decode(memoryview(nested.values))}})
+    return next((plain for plain in msgspec.structs.astuple(value) if plain is not None), None)
+
+
+def _notes(events: tuple[_Event, ...]) -> list[InlineEvent]:
+    return [
+        InlineEvent(
+            event.name,
+            (event.time_unix_nano + 500) // 1000 / 1000,
+            {pair.key: pair.value.string_value or _unboxed(pair.value) for pair in event.attributes},
+        )
+        for event in events
+        if event.name in _NEEDED_EVENTS
+    ]

@@ -1,0 +1,1 @@
+"""From bytes to batches of events, and back to the records that they came from."""

@@ -1,0 +1,1 @@
+"""`tracetui record`: the command that it runs, and the receiver."""

@@ -1,0 +1,1 @@
+"""Takes content and secrets out of what is recorded or exported."""

@@ -1,0 +1,1 @@
+"""`tracetui.Tracer` and the spans that it records."""

@@ -1,0 +1,51 @@
+"""`tracetui.Tracer`.
+
+Importing it loads next to nothing; the encoder and the redaction load with the first `Tracer`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from tracetui.recording.tracer.arguments import BY_KEYWORD, argument
+
+if TYPE_CHECKING:
+    from tracetui.recording.tracer.scope import F, SpanScope
+    from tracetui.recording.writer import FilePath
+
+
+class Tracer:
+    """Records spans so that a crash leaves evidence: each start is written before the work begins.
+
+    `path` defaults to `$TRACETUI_FILE`, then `run.jsonl`. With `run_id` every span belongs to that run;
+    without it each top-level span begins its own. Prompts, arguments and results are stored as their
+    length and a hash unless `content` is true.
+    """
+
+    def __init__(
+        self, path: FilePath | None = None, *, run_id: str | None = None, content: bool | None = None
+    ) -> None:
+        from tracetui.recording import writer
+        from tracetui.recording.tracer import live_span, scope
+
+        self._spans = live_span.Spans(writer.Writer(path, content=content), run_id)
+        self._scope = scope.SpanScope
+
+    @property
+    def path(self) -> str:
+        return self._spans.writer.path
+
+    def span(self, kind: str = BY_KEYWORD, name: str = BY_KEYWORD, /, **metadata: Any) -> SpanScope:
+        """For `with` and `async with`, or to decorate a plain, async or generator function."""
+        kind, name = argument(kind, "kind", metadata), argument(name, "name", metadata)
+        return self._scope(self._spans, kind, name, metadata)
+
+    def bind(self, function: F) -> F:
+        """`function`, running under the span that is current now in whichever thread calls it."""
+        from tracetui.recording.tracer.scope import bound
+
+        return bound(self._spans, function)
+
+    def environ(self) -> dict[str, str]:
+        """A whole environment for a subprocess, whose `Tracer()` continues under the current span."""
+        return self._spans.writer.environ(*self._spans.place())

@@ -1,0 +1,106 @@
+"""Which spans of a trace have rows: all of them, or only some and their ancestors."""
+
+from collections.abc import Sequence
+
+from tracetui.jobs import Job, in_steps
+from tracetui.model import siblings
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+
+
+class VisibleSpans:
+    """The whole trace, live. Roots come first, then the unattached spans group by group."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+
+    def __contains__(self, span: Span) -> bool:
+        return True
+
+    def children(self, span: Span) -> Sequence[Span]:
+        return span.children
+
+    def first_top(self) -> Span:
+        return self.trace.first
+
+    def last_top(self) -> Span:
+        trace = self.trace
+        return (self._siblings(trace.group_heads[-1]) if trace.group_heads else trace.roots)[-1]
+
+    def neighbour(self, span: Span, step: int) -> Span | None:
+        """The next or previous sibling. All the tops count as siblings here."""
+        group = self._siblings(span)
+        if group[-1 if step > 0 else 0] is not span:
+            return group[siblings.index(group, span) + step]
+        if span.parent:
+            return None
+        heads, roots = self.trace.group_heads, self.trace.roots
+        index = (-1 if group is roots else siblings.index(heads, group[0])) + step
+        if 0 <= index < len(heads):
+            return self._siblings(heads[index])[0 if step > 0 else -1]
+        return roots[-1] if index == -1 and roots else None
+
+    def is_last_child(self, span: Span) -> bool:
+        return span.parent is None or self.children(span.parent)[-1] is span
+
+    def needs_heading(self, span: Span) -> bool:
+        """Whether the span is the first of those that wait for one parent."""
+        if span.parent or (parent_id := self.trace.parent_id(span)) is None:
+            return False
+        before = self.neighbour(span, -1)
+        if before is None or self.trace.why_unattached(before) != self.trace.why_unattached(span):
+            return True
+        return parent_id not in self.trace.by_id and self.trace.parent_id(before) != parent_id
+
+    def _siblings(self, span: Span) -> Sequence[Span]:
+        if span.parent:
+            return span.parent.children
+        parent_id = self.trace.parent_id(span)
+        return self.trace.roots if parent_id is None else self.trace.unattached[parent_id]
+
+
+class FilteredSpans(VisibleSpans):
+    """Some spans and their ancestors, as they hung when it was made. Never empty."""
+
+    def __init__(self, trace: Trace) -> None:
+        super().__init__(trace)
+        self.moves = trace.moves
+        self.spans: list[Span] = []
+        """In display order."""
+        self._children: dict[Span | None, list[Span]] = {}
+        self._indexes: dict[Span, int] = {}
+
+    def __contains__(self, span: Span) -> bool:
+        return span in self._indexes
+
+    def children(self, span: Span) -> Sequence[Span]:
+        return self._children.get(span, ())
+
+    def first_top(self) -> Span:
+        return self._children[None][0]
+
+    def last_top(self) -> Span:
+        return self._children[None][-1]
+
+    def neighbour(self, span: Span, step: int) -> Span | None:
+        group, index = self._children[span.parent], self._indexes[span] + step
+        return group[index] if 0 <= index < len(group) else None
+
+    def _keep(self, spans: Sequence[Span]) -> None:
+        for match in spans:
+            new = []
+            span: Span | None = match
+            while span and span not in self._indexes:
+                group = self._children.setdefault(span.parent, [])
+                self._indexes[span] = len(group)
+                group.append(span)
+                new.append(span)
+                span = span.parent
+            self.spans += reversed(new)
+
+
+def filter_spans(trace: Trace, matches: Sequence[Span]) -> Job[FilteredSpans]:
+    """`matches` is in display order."""
+    pruned = FilteredSpans(trace)
+    yield from in_steps(matches, pruned._keep)
+    return pruned
