@@ -1,20 +1,19 @@
 """Long work, written once for callers that wait and callers that must not.
 
-A job is a generator that yields its progress, from 0 to 1, every millisecond or so and returns its
-result. A command runs it with `finish`; the explorer steps it between keys and cancels it by
-dropping it. A followed trace may grow while a job is suspended, so jobs tolerate spans that were
-not there when they began.
+A job is a generator that pauses every millisecond or so and returns its result. A command runs it with
+`finish`; the explorer steps it between keys and cancels it by dropping it. A followed trace may grow
+during a pause, so jobs tolerate spans that were not there when they began.
 """
 
 import heapq
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
-Job = Generator[float, None, T]
+Job = Generator[None, None, T]
 
 # Cheap work on this many spans takes about a millisecond.
 STEP = 1000
@@ -29,12 +28,19 @@ def finish(job: Job[T]) -> T:
         return result
 
 
+def chunks(items: Sequence[T], size: int | None = None) -> Iterator[Sequence[T]]:
+    """Slices of the items that are there now. A job pauses after each."""
+    total, size = len(items), size or STEP
+    for start in range(0, total, size):
+        yield items[start : min(start + size, total)]
+
+
 def in_steps(items: Sequence[T], work: Callable[[Sequence[T]], object], step: int | None = None) -> Job[None]:
     """Do `work` on one slice of `items` after another."""
     total, step = len(items), step or STEP
     for start in range(0, total, step):
         if start:
-            yield start / total
+            yield
         work(items[start : start + step if start + step < total else total])
 
 
@@ -55,7 +61,7 @@ def drain(pending: list[T], visit: Callable[[T], object]) -> Job[None]:
     while pending:
         visit(pending.pop())
         if not (visits := visits + 1) % STEP:
-            yield 1
+            yield
 
 
 def in_order(items: Sequence[T], key: Callable[[T], Any] | None = None) -> Job[list[T]]:
@@ -83,26 +89,9 @@ def in_order(items: Sequence[T], key: Callable[[T], Any] | None = None) -> Job[l
     stream = heapq.merge(*runs, key=rank)
     while some := list(islice(stream, STEP)):
         merged += some
-        yield 0.5 + len(merged) / sum(map(len, runs)) / 2
+        yield
     return merged
 
 
 def part_of(job: Job[T], start: float, end: float) -> Job[T]:
-    """`job`, with its progress counted from `start` to `end` of a larger one, and never going back."""
-    reached = start
-    try:
-        while True:
-            reached = max(reached, min(start + (end - start) * next(job), end))
-            yield reached
-    except StopIteration as done:
-        result: T = done.value
-        return result
-
-
-def for_each(items: Sequence[T], work: Callable[[T], Job[U]]) -> Job[list[U]]:
-    total = len(items)
-    results = []
-    for index in range(total):
-        results.append((yield from part_of(work(items[index]), index / total, (index + 1) / total)))
-        yield (index + 1) / total
-    return results
+    return job

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from tracetui.analysis.trace_analysis import find_answers
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.loading import load_contract
 from tracetui.contracts.report import Report, check_runs
 from tracetui.errors import TracetuiError
-from tracetui.jobs import finish
 from tracetui.model.forest import Forest
 from tracetui.model.loader import Loader, load
 from tracetui.view.printout import Printout
@@ -62,7 +61,7 @@ def _explanation(report: Report, forest: Forest) -> Iterator[str]:
     traces = [forest.by_id[run.trace_id] for run in report.failed_runs if run.span_count]
     for trace in traces[:_MOST_TREES]:
         yield ""
-        yield from _head(Printout(forest, trace, finish(find_answers(forest, trace)), _WIDTH).lines())
+        yield from _head(Printout(TraceAnalysis(forest, trace), _WIDTH).lines())
 
 
 def _head(lines: Iterator[Line]) -> Iterator[str]:

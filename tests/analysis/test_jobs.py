@@ -2,24 +2,23 @@
 
 import random
 import sys
-from itertools import pairwise
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
 from tests.model.feed import Feed
 from tests.support import T0, ended, span, started
-from tracetui import jobs
-from tracetui.analysis.critical_path import find_critical_path
 from tracetui.analysis.headline import headline
 from tracetui.analysis.json_report import span_report
 from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.analysis.query import parse
 from tracetui.analysis.search import Search
 from tracetui.analysis.stats import find_stats
-from tracetui.analysis.summary import summarise
-from tracetui.analysis.trace_analysis import find_answers
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
 from tracetui.model.loader import load
+from tracetui.view.run_view import DRAWN_PARTS
 
 MANY = 100_000
 START = (
@@ -34,11 +33,13 @@ def test_a_chain_100_000_deep_that_arrives_from_the_bottom(write):
     lines += [END % (n, T0 + 2 * MANY - n, "error" if n > MANY - 3 else "ok") for n in range(MANY)]
     with load([str(write(lines))]) as loader:
         (trace,) = loader.forest.traces
-        analysis, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
-        assert (analysis.worst.id, analysis.outline.depth(analysis.worst)) == (f"{MANY - 1}", MANY - 1)
+        analysis = TraceAnalysis(loader.forest, trace)
+        path = analysis.critical_path
+        deepest = analysis.landmarks.failures[-1]
+        assert (deepest.id, analysis.outline.depth(deepest)) == (f"{MANY - 1}", MANY - 1)
         assert len(analysis.outline.beneath(trace.first)) == MANY - 1
         assert sum(map(path.critical_ms, trace.spans)) == trace.first.duration_ms
-        assert finish(find_stats([trace]))[0].stats.self_ms == 2 * MANY
+        assert finish(find_stats([analysis]))[0].stats.self_ms == 2 * MANY
 
 
 def test_a_parent_100_000_wide_whose_children_arrive_shuffled(write):
@@ -47,7 +48,8 @@ def test_a_parent_100_000_wide_whose_children_arrive_shuffled(write):
     lines += [END % (n, T0 + 3 * n + 1, "error" if n % 10 == 1 else "ok") for n in order]
     with load([str(write(lines, END % (0, T0 + 4 * MANY, "ok")))]) as loader:
         (trace,) = loader.forest.traces
-        analysis, path = finish(find_answers(loader.forest, trace)), finish(find_critical_path(trace))
+        analysis = TraceAnalysis(loader.forest, trace)
+        path = analysis.critical_path
         assert [span.id for span in analysis.outline.spans] == [f"{n}" for n in range(MANY + 1)]
         assert (analysis.summary.outcome, analysis.summary.recovered) == ("recovered", MANY // 10)
         assert analysis.self_ms(trace.first) == path.critical_ms(trace.first) == 3 * MANY
@@ -79,10 +81,17 @@ def restless_events(rng, count):
 
 
 def answered(feed, trace):
-    analysis = yield from find_answers(feed.forest, trace)
-    path = yield from find_critical_path(trace)
-    assert headline(feed.forest, trace, analysis)
-    return [span_report(feed.forest, trace, analysis, path, span) for span in trace.spans]
+    analysis = TraceAnalysis(feed.forest, trace)
+    yield from analysis.prepare(*DRAWN_PARTS, "critical_path")
+    return headline(analysis), [span_report(analysis, span) for span in trace.spans]
+
+
+def stats_of(feed, trace):
+    return [tally.stats for tally in (yield from find_stats([TraceAnalysis(feed.forest, trace)]))]
+
+
+def faults_of(feed, trace):
+    return (yield from find_diagnostics(feed.loader, [trace])).faults.in_order()
 
 
 @pytest.fixture
@@ -93,44 +102,66 @@ def small_steps(monkeypatch):
 
 
 JOBS = {
-    "answers": answered,
-    "summary": lambda feed, trace: summarise(feed.forest, trace),
-    "critical path": lambda feed, trace: find_critical_path(trace),
-    "stats": lambda feed, trace: find_stats(feed.forest.traces),
+    "analysis": answered,
+    "stats": stats_of,
     "search": lambda feed, trace: Search(feed.forest, parse("m model=m")).among(trace, trace.spans),
-    "diagnostics": lambda feed, trace: find_diagnostics(feed.loader, feed.forest.traces),
+    "diagnostics": faults_of,
 }
 
 
+def in_steps(job, between_steps):
+    try:
+        while True:
+            next(job)
+            between_steps()
+    except StopIteration as done:
+        return done.value
+
+
 @pytest.mark.parametrize("name", JOBS)
-def test_a_job_survives_spans_that_arrive_between_its_steps(tmp_path, small_steps, name):
+def test_a_job_that_spans_arrived_during_leaves_nothing_that_spoils_the_next(tmp_path, small_steps, name):
     interruptions = 0
     for seed in range(30):
         rng = random.Random(seed)
         events = restless_events(rng, 100)
         with Feed(tmp_path / "t.jsonl", span("first"), [events.pop() for _ in range(110)]) as feed:
-            pace = rng.choice((0.15, 0.4, 1))
-            for progress in JOBS[name](feed, feed.forest.traces[0]):
-                assert 0 <= progress <= 1
+            pace, trace, left = rng.choice((0.15, 0.4, 1)), feed.forest.traces[0], len(events)
+
+            def arrive(events=events, rng=rng, pace=pace):
                 if events and rng.random() < pace:
-                    interruptions += 1
                     feed.send([events.pop() for _ in events[:4]])
-    assert interruptions > 30
+
+            in_steps(JOBS[name](feed, trace), arrive)
+            interruptions += left - len(events)
+            with load([str(tmp_path / "t.jsonl")]) as loader:
+                cold = SimpleNamespace(loader=loader, forest=loader.forest)
+                expected = finish(JOBS[name](cold, loader.forest.traces[0]))
+                assert repr(finish(JOBS[name](feed, trace))) == repr(expected)
+    assert interruptions > 120
 
 
-@pytest.mark.parametrize("name", ["answers", "summary", "critical path", "stats", "search"])
-def test_progress_never_goes_back(tmp_path, small_steps, name):
+def test_a_job_answers_rightly_for_the_spans_that_it_began_with(tmp_path, small_steps):
+    attempts = [span(f"a{n}", "root", n, n + 0.5, "ok" if n % 2 else "error", name="x") for n in range(40)]
+    with Feed(tmp_path / "t.jsonl", span("root", end=99), *attempts) as feed:
+        trace, late = feed.forest.traces[0], count()
+        expected = finish(answered(feed, trace))[1][1:]
+        _, found = in_steps(answered(feed, trace), lambda: feed.send(span(f"z{next(late)}", "root", 98, 99)))
+        assert next(late) > 20 and found[1:41] == expected
+        assert [report["recoveredBy"] for report in expected[::2]] == [f"a{n}" for n in range(1, 40, 2)]
+
+
+def test_a_part_is_worked_out_once_however_often_its_job_is_dropped(tmp_path, small_steps):
     with Feed(tmp_path / "t.jsonl", restless_events(random.Random(1), 200)) as feed:
-        job = find_answers(feed.forest, feed.forest.traces[0]) if name == "answers" else None
-        shares = list(job or JOBS[name](feed, feed.forest.traces[0]))
-    assert len(set(shares)) > 3
-    assert all(before <= after for before, after in pairwise(shares))
+        whole, dropped = (TraceAnalysis(feed.forest, feed.forest.traces[0]) for _ in range(2))
+        steps = len(list(whole.prepare("summary")))
+        for _ in range(steps):
+            next(dropped.prepare("summary"))
+        assert steps > 10 and list(dropped.prepare("summary")) == [] and dropped.summary == whole.summary
 
 
 def test_the_size_of_the_steps_changes_no_answer(tmp_path, request):
     def results(feed):
-        trace = feed.forest.traces[0]
-        return finish(answered(feed, trace)), [tally.stats for tally in finish(find_stats([trace]))]
+        return [finish(job(feed, feed.forest.traces[0])) for job in JOBS.values()]
 
     with Feed(tmp_path / "t.jsonl", restless_events(random.Random(2), 300)) as feed:
         expected = results(feed)
@@ -147,12 +178,3 @@ def test_the_order_of_the_lines_changes_no_answer(shown, seed):
     rng = random.Random(seed)
     events = restless_events(rng, 300)
     assert analysis(events) == analysis(events[::-1])
-
-
-@pytest.mark.parametrize("count", [0, 1, 5000, 30_000])
-def test_sorting_in_steps_is_stable(count):
-    rng = random.Random(count)
-    items = [(rng.randrange(100), rng.random()) for _ in range(count)]
-    expected = sorted(items, key=lambda item: item[0])
-    for given in (items, expected):
-        assert finish(jobs.in_order(given, lambda item: item[0])) == expected

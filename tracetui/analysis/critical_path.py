@@ -2,14 +2,14 @@
 
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from operator import attrgetter
 from typing import Literal
 
-from tracetui.jobs import STEP, Job, gather, in_order, part_of
-from tracetui.model.span import UNTIMED, Span
+from tracetui.jobs import STEP, Job, chunks
+from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
+_START = attrgetter("started_at_ms")
 _END = attrgetter("ended_at_ms")
 
 
@@ -52,19 +52,18 @@ class CriticalPath:
 
     @property
     def title(self) -> str:
+        if self.basis is None:
+            return "No critical path: no root has a duration"
         return "critical path" if self.basis == "declared" else "likely critical path (inferred from timing)"
 
 
 def find_critical_path(trace: Trace) -> Job[CriticalPath]:
     path = CriticalPath(trace.spans)
-    return (yield from part_of(_walk_back(path, trace.roots, len(trace.spans)), 0, 1))
-
-
-def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[CriticalPath]:
+    count = len(trace.spans)
     found = path.stretches
     edges, firsts, stops, totals = found._edges, found._firsts, found._stops, found._totals
     dependencies: set[str | None] = set()
-    pending = yield from part_of(gather(roots, _with_durations), 0, 0)
+    pending = _with_durations(trace.roots)
     is_timed = bool(pending)
     work = 0
     while pending:
@@ -73,16 +72,16 @@ def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[Cri
             continue
         firsts[span.number], total = len(edges), 0.0
         if span.children:
-            if len(span.children) <= STEP:
-                blockers = _blockers(start, cursor, dependencies, span.children)
-                blockers.sort(key=_END)
-            else:
-                job = gather(span.children, partial(_blockers, start, cursor, dependencies))
-                blockers = yield from part_of(in_order((yield from part_of(job, 0, 0)), _END), 0, 0)
+            blockers: list[Span] = []
+            for some in chunks(span.children):
+                blockers += _blockers(start, cursor, dependencies, some)
+                if len(some) == STEP:
+                    yield
+            blockers.sort(key=_END)
             end, allowed = cursor, None
             while blockers:
                 child = blockers.pop()
-                child_start, child_end = child.start if child.start > start else start, _END(child)
+                child_start, child_end = max(_START(child), start), _END(child)
                 child_end = end if child_end > end else child_end if child_end > child_start else child_start
                 if child_end <= cursor and (allowed is None or child.id in allowed):
                     if child_end < cursor:
@@ -91,13 +90,13 @@ def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[Cri
                     pending.append((child, child_start, child_end))
                     cursor, allowed = child_start, child.attributes.depends_on
                 if not (work := work + 1) % STEP:
-                    yield work / 2 / count
+                    yield
         if start < cursor:
             edges.extend((cursor, start))
             total += cursor - start
         stops[span.number], totals[span.number] = len(edges), total
         if not (work := work + 1) % STEP:
-            yield work / 2 / count
+            yield
     if is_timed:
         path.basis = "declared" if dependencies and None not in dependencies else "inferred"
     return path
@@ -105,9 +104,9 @@ def _walk_back(path: CriticalPath, roots: Sequence[Span], count: int) -> Job[Cri
 
 def _with_durations(roots: Sequence[Span]) -> list[tuple[Span, float, float]]:
     return [
-        (root, root.start, max(root.start, root.ended_at_ms))
+        (root, root.started_at_ms, max(root.started_at_ms, root.ended_at_ms))
         for root in roots
-        if root.ended_at_ms is not None and root.start < UNTIMED
+        if root.ended_at_ms is not None and root.started_at_ms is not None
     ]
 
 
@@ -117,9 +116,13 @@ def _blockers(
     """The children that can block between two times. Notes in `dependencies` what each child declares."""
     blockers = []
     for child in children:
-        dependency, child_start, child_end = child.attributes.dependency, child.start, child.ended_at_ms
+        dependency, child_start, child_end = (
+            child.attributes.dependency,
+            child.started_at_ms,
+            child.ended_at_ms,
+        )
         dependencies.add(dependency)
-        if child_end is None or dependency == "optional":
+        if child_start is None or child_end is None or dependency == "optional":
             continue
         if dependency == "alternative" and child.status == "cancelled":
             continue

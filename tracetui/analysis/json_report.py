@@ -4,34 +4,29 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.headline import headline
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.model.content import content_of
-from tracetui.model.forest import Forest
 from tracetui.model.span import Span
-from tracetui.model.trace import Trace
 
 
-def trace_report(forest: Forest, trace: Trace, analysis: TraceAnalysis, path: CriticalPath) -> dict[str, Any]:
+def trace_report(analysis: TraceAnalysis) -> dict[str, Any]:
     """Everything but the spans."""
-    termination = forest.terminations.get(trace.id)
+    termination = analysis.forest.terminations.get(analysis.trace.id)
     return {
         **to_builtins(analysis.summary),
-        "criticalPath": path.basis,
+        "criticalPath": analysis.critical_path.basis,
         "terminated": termination.reason if termination else None,
-        "headline": " · ".join(fact.text for fact in headline(forest, trace, analysis)),
+        "headline": " · ".join(clause.text for clause in headline(analysis)),
     }
 
 
-def span_report(
-    forest: Forest, trace: Trace, analysis: TraceAnalysis, path: CriticalPath | None, span: Span
-) -> dict[str, Any]:
-    content, ref, attributes = content_of(forest, trace, span), span.ref, span.attributes
+def span_report(analysis: TraceAnalysis, span: Span) -> dict[str, Any]:
+    forest, trace = analysis.forest, analysis.trace
+    content, ref, attributes = analysis.content(span), span.ref, span.attributes
     recovery = analysis.recovery
     retried, replaced = recovery.links.retry_of.get(span), recovery.links.fallback_for.get(span)
     recovered_by = recovery.recovered_by.get(span)
-    input_tokens, output_tokens, cost_usd = analysis.subtree_usage(span)
+    input_tokens, output_tokens, cost_usd = analysis.subtree_usage.of(span)
     return {
         "spanId": span.id,
         "parentSpanId": trace.parent_id(span),
@@ -45,7 +40,7 @@ def span_report(
         "endedAtMs": span.ended_at_ms,
         "durationMs": span.duration_ms,
         "selfMs": analysis.self_ms(span),
-        "criticalMs": path.critical_ms(span) if path else None,
+        "criticalMs": analysis.critical_path.critical_ms(span),
         "firstOutputMs": forest.first_output_ms(trace, span),
         "errorCategory": attributes.error_category,
         "errorMessage": content.error_message,

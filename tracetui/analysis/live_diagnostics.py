@@ -34,12 +34,12 @@ def find_diagnostics(
             )
     yield from _add_waiting_ends(found, forest, traces, settled)
     untidy = yield from gather(traces, lambda some: [trace for trace in some if _has_faults(trace)])
-    for index, trace in enumerate(untidy):
+    for trace in untidy:
         is_settled = settled or trace.id in forest.terminations
         yield from add_unfinished(found.faults if is_settled else found.waiting, forest, trace, is_settled)
         yield from _add_suspect_time(found.faults, trace)
         _add_cycles(found.faults, trace)
-        yield index / len(untidy)
+        yield
     return found
 
 
@@ -63,7 +63,6 @@ def add_unfinished(into: Diagnostics, forest: Forest, trace: Trace, settled: boo
 
     if trace.open_count:
         spans = yield from gather(trace.spans, lambda some: [span for span in some if span.status == "open"])
-        yield from reasons.prepare(spans[:KEPT_PER_CODE])
         _add_all(into, "span_left_open", trace, spans, len(spans), still_open)
     groups = [group for parent_id, group in trace.unattached.items() if parent_id not in trace.by_id]
     orphans = (span for group in groups for span in group)

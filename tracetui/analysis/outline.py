@@ -102,5 +102,5 @@ def make_outline(trace: Trace) -> Job[Outline]:
             pause_at -= 1
         if position >= pause_at:
             pause_at = position + STEP
-            yield position / count
+            yield
     return outline

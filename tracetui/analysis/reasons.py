@@ -1,9 +1,6 @@
 """Why a span is open or cancelled, from the first evidence that exists."""
 
-from collections.abc import Iterable
-
 from tracetui.analysis.ancestry import Nearest
-from tracetui.jobs import Job
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -18,10 +15,6 @@ class Reasons:
     def __init__(self, forest: Forest, trace: Trace) -> None:
         self._termination = forest.terminations.get(trace.id)
         self._ended = Nearest(lambda span: span.status != "open")
-
-    def prepare(self, spans: Iterable[Span]) -> Job[None]:
-        """Climb in steps, so that `of` answers for `spans` at once."""
-        return self._ended.prepare(span for span in spans if span.status in _INCOMPLETE)
 
     def of(self, span: Span) -> str | None:
         if span.status not in _INCOMPLETE:

@@ -1,12 +1,11 @@
-"""What the links add up to: attempt numbers, and which failures were made good."""
+"""What the links add up to: attempt numbers, and which failures were recovered."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tracetui.analysis.retries import Links, find_links
+from tracetui.analysis.retries import Links
 from tracetui.formats.conventions import ARGUMENT_KEYS
 from tracetui.formats.values import parse_embedded_json
-from tracetui.jobs import STEP, Job, drain, finish, in_steps
+from tracetui.jobs import Job, chunks
 from tracetui.model.content import content_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
@@ -30,7 +29,7 @@ class Recovery:
     def attempt(self, span: Span) -> tuple[int, int]:
         """Which attempt the span is, and how many there were."""
         if span not in self._attempts and self.is_linked(span):
-            finish(self.number_chain(span))
+            self._number_chain(span)
         number, (last,) = self._attempts.get(span) or (
             span.attributes.attempt or 1,
             [span.attributes.attempt or 1],
@@ -41,22 +40,14 @@ class Recovery:
         links = self.links
         return span in links.followers or span in links.retry_of or span in links.fallback_for
 
-    def number_chain(self, span: Span) -> Job[None]:
+    def _number_chain(self, span: Span) -> None:
         """Number every attempt in the span's chain. A declared chain may be a ring."""
-        links = self.links
-        if span in self._attempts:
-            return
-        climbed = {span}
+        links, climbed = self.links, {span}
         while (earlier := links.retry_of.get(span)) and earlier not in climbed:
             climbed.add(span := earlier)
-            if not len(climbed) % STEP:
-                yield 1
-        last = [1]
-        pending = [(span, 1)]
-        counts_from_zero = span.attributes.attempt == 0
-
-        def count(attempt: tuple[Span, int]) -> None:
-            span, counted = attempt
+        last, pending, counts_from_zero = [1], [(span, 1)], span.attributes.attempt == 0
+        while pending:
+            span, counted = pending.pop()
             if span not in self._attempts:
                 number = span.attributes.attempt + counts_from_zero if span.attributes.attempt else counted
                 last[0] = max(last[0], number)
@@ -65,63 +56,43 @@ class Recovery:
                     if links.retry_of.get(follower) is span:
                         pending.append((follower, number + 1))
 
-        yield from drain(pending, count)
 
-
-def find_recovery(forest: Forest, trace: Trace) -> Job[Recovery]:
-    links = yield from find_links(trace)
+def find_recovery(forest: Forest, trace: Trace, links: Links) -> Job[Recovery]:
     recovery = Recovery(links)
-    if not links.followers:
-        return recovery
     # Each holds a span and the success that followed it, at once or after further attempts.
     pending: list[tuple[Span, Span]] = []
-    # Each holds another failed try at the same work, and the success that came after it.
-    detours: list[tuple[Span, Span]] = []
-    replaced: dict[Span, Span] = {}
-    insides: list[tuple[Iterator[Span], Span]] = []
-
-    def compare(earlier_spans: Iterable[Span]) -> None:
-        for earlier in earlier_spans:
+    for some in chunks(list(links.followers), _COMPARING_STEP):
+        for earlier in some:
             for span in links.followers[earlier]:
                 is_inferred_retry = span in links.inferred and links.retry_of.get(span) is earlier
                 if is_inferred_retry and _arguments_differ(forest, trace, span, earlier):
                     recovery.called_again.add(span)
                 elif span.status == "ok":
                     pending.append((earlier, span))
-
-    def recover(span: Span, recovered_by: Span) -> None:
-        if span.status == "error":
-            recovery.recovered_by[span] = recovered_by
-        if span.children:
-            insides.append((iter(span.children), recovered_by))
-
-    def credit(pair: tuple[Span, Span]) -> None:
-        span, recovered_by = pair
+        yield
+    pending.reverse()  # Of several successes, the first gets the credit.
+    # Each holds another failed try at the same work, and the success that came after it.
+    detours: list[tuple[Span, Span]] = []
+    replaced: dict[Span, Span] = {}
+    while pending or detours:
+        span, success = (pending or detours).pop()
         if span.status != "ok" and span not in replaced:
-            replaced[span] = recovered_by
-            recover(span, recovered_by)
+            replaced[span] = success
             if span in links.retry_of and span not in recovery.called_again:
-                pending.append((links.retry_of[span], recovered_by))
+                pending.append((links.retry_of[span], success))
             if span in links.fallback_for:
-                pending.append((links.fallback_for[span], recovered_by))
+                pending.append((links.fallback_for[span], success))
             for other in links.followers.get(span, ()):
                 is_same_work = other.status == "error" and other not in recovery.called_again
-                if is_same_work and other not in replaced and other.start <= recovered_by.start:
-                    detours.append((other, recovered_by))
-
-    def cover(inside: tuple[Iterator[Span], Span]) -> None:
-        """What failed inside an attempt is made good with it."""
-        children, recovered_by = inside
-        if child := next(children, None):
-            insides.append(inside)
-            if child not in replaced:
-                recover(child, recovered_by)
-
-    yield from in_steps(list(links.followers), compare, _COMPARING_STEP)
-    pending.reverse()  # Of several successes, the first gets the credit.
-    yield from drain(pending, credit)
-    yield from drain(detours, credit)
-    yield from drain(insides, cover)
+                if is_same_work and other not in replaced and other.sort_key <= success.sort_key:
+                    detours.append((other, success))
+    # What failed inside an attempt is recovered with it.
+    for attempt, success in replaced.items():
+        inside = [attempt]
+        while inside:
+            if (span := inside.pop()).status == "error":
+                recovery.recovered_by[span] = success
+            inside += [child for child in span.children if child not in replaced]
     return recovery
 
 

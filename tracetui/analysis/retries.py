@@ -4,14 +4,13 @@ import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
-from typing import TypeVar
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.jobs import STEP, Job, gather, in_order, in_steps
-from tracetui.model.span import UNTIMED, Span, SpanAttributes
+from tracetui.jobs import Job, chunks
+from tracetui.model.span import Span, SpanAttributes
 from tracetui.model.trace import Trace
 
 # JavaScript starts spans on whole milliseconds, so a retry can seem to begin before the failure ends.
@@ -21,12 +20,11 @@ _RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
 _LINKING_STEP = 200
 # Of more attempts side by side than this, only so many are weighed, which keeps linking linear.
 _LOOKED_AT = 32
-_START = attrgetter("start")
+_START = attrgetter("sort_key")
 
 Operation = tuple[str, str, str | None]
 _Scope = Span | str | None
 _Key = tuple[_Scope, Operation]
-K = TypeVar("K")
 
 
 class Links:
@@ -53,19 +51,23 @@ def operation(span: Span) -> Operation:
 
 def find_links(trace: Trace) -> Job[Links]:
     """Linear in the trace's spans, plus sorting those that share a name with a failure."""
-    declaring = yield from gather(trace.spans, lambda some: [s for s in some if s.attributes.declares_link])
+    declaring: list[Span] = []
+    for some in chunks(trace.spans):
+        declaring += [span for span in some if span.attributes.declares_link]
+        yield
     if not (trace.failures or declaring):
         return Links()
-    failures = yield from in_order(trace.failures, _finish)
+    failures = sorted(trace.failures, key=_finish)
     linker = _Linker(trace)
     yield from linker.gather_peers(failures + declaring)
     if declaring:
-        yield from linker.gather_for_declared(failures)
-        declaring = yield from in_order(declaring)
-        yield from in_steps(declaring, linker.link_declared, _LINKING_STEP)
-    yield from in_steps(failures, linker.infer, _LINKING_STEP)
+        linker.gather_for_declared(failures)
+        linker.link_declared(sorted(declaring))
+    for some in chunks(failures, _LINKING_STEP):
+        linker.infer(some)
+        yield
     if linker.links.fallback_for and linker.links.inferred:
-        yield from in_steps(failures[::-1], linker.drop_needless_retries, _LINKING_STEP)
+        linker.drop_needless_retries(reversed(failures))
     return linker.links
 
 
@@ -83,60 +85,24 @@ class _Linker:
 
     def gather_peers(self, spans: list[Span]) -> Job[None]:
         """Sort out the spans that may be another attempt at one of `spans`, or a model to fall back on."""
-        names: set[str] = set()
-        kinds: set[str] = set()
-        crowded: list[list[Span]] = []
+        names = {name for span in spans for name in (span.label, span.name)}
+        has_models = any(span.kind == "model" for span in spans)
+        for some in chunks(self._trace.spans):
+            for span in [span for span in some if (span.attributes.tool or span.name) in names]:
+                self._peers[self._key(span)].append(span)
+            for span in [span for span in some if span.attributes.kind == "model"] if has_models else ():
+                self._model_calls[self._parent(span)].append(span)
+            yield
+        for group in (*self._peers.values(), *self._model_calls.values()):
+            group.sort()
 
-        def note(some: Sequence[Span]) -> None:
-            for span in some:
-                names.update((span.label, span.name))
-                kinds.add(span.attributes.kind)
-
-        def file(some: Sequence[Span], groups: dict[K, list[Span]], key: Callable[[Span], K]) -> None:
-            for span in some:
-                group = groups[key(span)]
-                group.append(span)
-                if len(group) == 2:
-                    crowded.append(group)
-
-        yield from in_steps(spans, note)
-        everyone = self._trace.spans
-        named = yield from gather(
-            everyone, lambda some: [s for s in some if (s.attributes.tool or s.name) in names]
-        )
-        if "tool" in kinds:
-            one_a_parent = yield from gather(named, lambda some: {s.parent: s for s in some}.values())
-            yield from self._runs.prepare(one_a_parent)
-        yield from in_steps(named, lambda some: file(some, self._peers, self._key))
-        if "model" in kinds:
-            calls = yield from gather(
-                everyone, lambda some: [s for s in some if s.attributes.kind == "model"]
-            )
-            yield from in_steps(calls, lambda some: file(some, self._model_calls, self._parent))
-        work = 0
-        for group in crowded:
-            if len(group) > STEP:
-                group[:] = yield from in_order(group)
-            else:
-                group.sort()
-            if (work := work + len(group)) > STEP:
-                work = 0
-                yield 1
-
-    def gather_for_declared(self, failures: list[Span]) -> Job[None]:
+    def gather_for_declared(self, failures: list[Span]) -> None:
         """Sort out what an attempt's number and the kind `fallback` can refer to."""
-
-        def file(some: Sequence[Span]) -> None:
-            for failed in some:
-                self._failed_siblings[self._parent(failed)].append(failed)
-
-        yield from in_steps(failures, file)
-        work = 0
+        for failed in failures:
+            self._failed_siblings[self._parent(failed)].append(failed)
         for key, peers in self._peers.items():
             for peer in peers:
                 self._numbered[key, peer.attributes.attempt or 1].append(peer)
-                if not (work := work + 1) % STEP:
-                    yield 1
 
     def link_declared(self, spans: Iterable[Span]) -> None:
         links, by_id = self.links, self._trace.by_id
@@ -157,7 +123,7 @@ class _Linker:
     def infer(self, failures: Iterable[Span]) -> None:
         links = self.links
         for failed in failures:
-            if failed.start >= UNTIMED:
+            if failed.started_at_ms is None:
                 continue
             if (other_model := self._model_fallback(failed)) and failed not in links.followers:
                 links.add(links.fallback_for, other_model, failed, inferred=True)
@@ -175,14 +141,16 @@ class _Linker:
             # An inferred retry is the last follower to be added.
             retry = followers[-1]
             is_guess = retry in links.inferred and retry not in links.fallback_for
-            if is_guess and dealt_with_at <= retry.start:
+            if is_guess and dealt_with_at <= retry.sort_key:
                 del links.retry_of[followers.pop()]
                 links.inferred.remove(retry)
             self._success_starts[failed] = self._first_success(followers)
 
     def _first_success(self, followers: list[Span]) -> float:
         """When the first success began, among `followers` and what follows them."""
-        starts = (s.start if s.status == "ok" else self._success_starts.get(s, math.inf) for s in followers)
+        starts = (
+            s.sort_key if s.status == "ok" else self._success_starts.get(s, math.inf) for s in followers
+        )
         return min(starts, default=math.inf)
 
     def _previous_attempt(self, span: Span) -> Span | None:
@@ -191,7 +159,7 @@ class _Linker:
             return None
         earlier = self._numbered.get((key, attempt - 1), [])
         index = bisect_left(earlier, span)
-        index += index < len(earlier) and earlier[index].start == span.start
+        index += index < len(earlier) and earlier[index].sort_key == span.sort_key
         # Of several that ran side by side, one that failed and has no retry yet.
         free = [peer for peer in earlier[max(index - _LOOKED_AT, 0) : index] if not self._is_retried(peer)]
         same_parent = [peer for peer in free if peer.parent is span.parent] or free
@@ -199,10 +167,10 @@ class _Linker:
 
     def _last_failure_before(self, fallback: Span) -> Span | None:
         failures = self._failed_siblings.get(self._parent(fallback), [])
-        slack = CLOCK_SLACK_MS if fallback.start < UNTIMED else 0
-        index = bisect_left(failures, True, key=lambda failed: _finish(failed)[0] > fallback.start + slack)
+        slack = CLOCK_SLACK_MS if fallback.started_at_ms is not None else 0
+        index = bisect_left(failures, True, key=lambda failed: _finish(failed)[0] > fallback.sort_key + slack)
         latest_first = (failures[before] for before in range(index - 1, -1, -1))
-        return next((f for f in latest_first if f is not fallback and f.start <= fallback.start), None)
+        return next((f for f in latest_first if f is not fallback and f.sort_key <= fallback.sort_key), None)
 
     def _model_fallback(self, failed: Span) -> Span | None:
         (kind, _, model), parent = operation(failed), failed.parent
@@ -210,7 +178,7 @@ class _Linker:
             return None
         calls = self._model_calls.get(self._parent(failed), []) if kind == "model" else []
         following = calls[index] if (index := _first_after(calls, failed)) < len(calls) else None
-        if following and following.start < UNTIMED:
+        if following and following.started_at_ms is not None:
             is_free = following not in self.links.fallback_for and following not in self.links.retry_of
             return following if is_free and operation(following)[2] not in (model, None) else None
         if parent and parent.kind == "model" and parent.status == "ok" and not parent.attributes.fallback_for:
@@ -226,16 +194,16 @@ class _Linker:
         index = self._unclaimed(peers, _first_after(peers, failed))
         while index < len(peers) and _is_inside(peers[index], failed):
             index = self._unclaimed(peers, index + 1)
-        if index == len(peers) or peers[index].start >= UNTIMED:
+        if index == len(peers) or peers[index].started_at_ms is None:
             return None
         retry = peers[index]
-        if index + 1 < len(peers) and peers[index + 1].start == retry.start:
+        if index + 1 < len(peers) and peers[index + 1].sort_key == retry.sort_key:
             retry = min(
                 self._begun_with(peers, index, failed), key=lambda peer: (_finish(peer)[0], peer.status)
             )
         # A later call is new work once a fallback has dealt with the failure, or if it says that it is.
         fallbacks = links.followers.get(failed)
-        dealt_with = fallbacks and any(f.status == "ok" and f.start <= retry.start for f in fallbacks)
+        dealt_with = fallbacks and any(f.status == "ok" and f.sort_key <= retry.sort_key for f in fallbacks)
         is_first = retry.attributes.attempt == 1 and failed.attributes.attempt != 0
         if dealt_with or is_first or retry.attributes.retry_of or retry in links.fallback_for:
             return None
@@ -243,7 +211,9 @@ class _Linker:
 
     def _begun_with(self, peers: list[Span], index: int, failed: Span) -> list[Span]:
         """The free peers that began together, among which an id is no reason to choose."""
-        together = [peer for peer in peers[index : index + _LOOKED_AT] if peer.start == peers[index].start]
+        together = [
+            peer for peer in peers[index : index + _LOOKED_AT] if peer.sort_key == peers[index].sort_key
+        ]
         return [peer for peer in together if peer not in self.links.retry_of and not _is_inside(peer, failed)]
 
     def _unclaimed(self, peers: list[Span], index: int) -> int:
@@ -277,24 +247,24 @@ class _Linker:
 def _finish(span: Span) -> tuple[float, Span]:
     """A point ends where it begins."""
     end = span.ended_at_ms
-    return span.start if end is None or end < span.start else end, span
+    return span.sort_key if end is None or end < span.sort_key else end, span
 
 
 def _first_after(spans: list[Span], failed: Span) -> int:
     """The index of the first of `spans` to start once `failed` had ended."""
     index = bisect_left(spans, _finish(failed)[0] - CLOCK_SLACK_MS, key=_START)
-    if index < len(spans) and spans[index].start <= failed.start:
-        return bisect_left(spans, True, index, key=lambda span: span.start > failed.start)
+    if index < len(spans) and spans[index].sort_key <= failed.sort_key:
+        return bisect_left(spans, True, index, key=lambda span: span.sort_key > failed.sort_key)
     return index
 
 
 def _is_inside(span: Span, other: Span) -> bool:
     """Only what began in the last millisecond of `other` is in doubt, and that is never far down."""
-    if not other.children or span.start > _finish(other)[0]:
+    if not other.children or span.sort_key > _finish(other)[0]:
         return False
     above = span.parent
     for _ in range(32):
-        if above is other or above is None or above.start < other.start:
+        if above is other or above is None or above.sort_key < other.sort_key:
             break
         above = above.parent
     return above is other

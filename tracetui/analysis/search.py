@@ -11,7 +11,7 @@ from tracetui.analysis.prefilter import BytePrefilter
 from tracetui.analysis.query import Query
 from tracetui.formats.json_text import decode
 from tracetui.formats.values import as_dict, dicts_in, number
-from tracetui.jobs import STEP, Job
+from tracetui.jobs import Job, chunks
 from tracetui.model.content import content_of, record_refs
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
@@ -31,21 +31,18 @@ class Search:
 
     def among(self, trace: Trace, spans: Sequence[Span]) -> Job[list[Span]]:
         found: list[Span] = []
-        total = len(spans)
-        for start in range(0, total, STEP):
-            if start:
-                yield start / total
-            some = spans[start : min(start + STEP, total)]
+        for some in chunks(spans):
             for test in self.query.tests:
                 some = list(filter(test, some))
             for term in self._terms:
-                some = yield from term.among(trace, some, start / total)
+                some = yield from term.among(trace, some)
             found += some
+            yield
         return found
 
 
 class _Term(ABC):
-    """Judges all the lines of a block at once, the first time that a span needs one of them."""
+    """Judges all the lines of a range of records at once, the first time that a span needs one of them."""
 
     _prefilter: BytePrefilter
 
@@ -53,15 +50,15 @@ class _Term(ABC):
         self._forest = forest
         self._verdicts: dict[RecordRange | None, bytes] = {None: bytes([_NO])}
 
-    def among(self, trace: Trace, spans: Sequence[Span], progress: float) -> Job[list[Span]]:
+    def among(self, trace: Trace, spans: Sequence[Span]) -> Job[list[Span]]:
         verdicts, with_moments = self._verdicts, self._forest.moments.get(trace.id, ())
         found = self._evident(spans)
         rest = [span for span in spans if span not in found] if found else spans
         # A span may end while this job is suspended, so it looks again after the last pause.
-        while unread := self._blocks_of(trace, rest).difference(verdicts):
+        while unread := self._ranges_of(trace, rest).difference(verdicts):
             for records in filter(None, unread):
-                verdicts[records] = self._judge_block(records)
-                yield progress
+                verdicts[records] = self._judge_range(records)
+                yield
         unsure = []
         for span in rest:
             first, last = verdicts[span.records][span.at], verdicts[span.end_records][span.end_at]
@@ -78,16 +75,16 @@ class _Term(ABC):
             if self._confirms(trace, span):
                 found.add(span)
             if not count % _CONFIRMED_PER_STEP:
-                yield progress
+                yield
         return list(filter(found.__contains__, spans)) if found else []
 
-    def _blocks_of(self, trace: Trace, spans: Sequence[Span]) -> set[RecordRange | None]:
-        blocks = {*map(attrgetter("records"), spans), *map(attrgetter("end_records"), spans)}
+    def _ranges_of(self, trace: Trace, spans: Sequence[Span]) -> set[RecordRange | None]:
+        ranges = {*map(attrgetter("records"), spans), *map(attrgetter("end_records"), spans)}
         if moments := self._forest.moments.get(trace.id):
-            blocks.update(ref.records for span in spans for ref in moments.get(span.id, ()))
-        return blocks
+            ranges.update(ref.records for span in spans for ref in moments.get(span.id, ()))
+        return ranges
 
-    def _judge_block(self, records: RecordRange) -> bytes:
+    def _judge_range(self, records: RecordRange) -> bytes:
         lines = records.lines() if self._prefilter.passes(records.data()) else ()
         # A file that has changed may hold fewer lines than it did.
         return bytes(map(self._judge, lines)).ljust(len(records.line_numbers), bytes([_NO]))

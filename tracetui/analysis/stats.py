@@ -4,17 +4,16 @@ import math
 import random
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from tracetui.analysis.retries import Links, Operation, find_links, operation
+from tracetui.analysis.retries import Links, Operation, operation
 from tracetui.analysis.search import Search
-from tracetui.analysis.timing import self_times
-from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import Job, for_each, in_order, in_steps, part_of
-from tracetui.model.span import UNTIMED, Span, SpanAttributes
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.analysis.usage import Usage
+from tracetui.jobs import Job, chunks
+from tracetui.model.span import Span, SpanAttributes
 from tracetui.model.trace import Trace
 
 # Durations are sorted in runs of this length, each of which takes about a millisecond.
@@ -60,8 +59,8 @@ class Tally:
             stats.open += span.status == "open"
         if span in links.retry_of or span.attributes.declares_link:
             stats.retries += span in links.retry_of or (span.attributes.attempt or 1) > 1
-        if span.ended_at_ms is not None and span.start < UNTIMED:
-            self._durations.append(span.ended_at_ms - span.start)
+        if span.ended_at_ms is not None and span.started_at_ms is not None:
+            self._durations.append(span.ended_at_ms - span.started_at_ms)
             if len(self._durations) == _RUN:
                 self._end_run()
         if self_ms >= 0:
@@ -95,34 +94,28 @@ class Tally:
             stats.cost_usd = (stats.cost_usd or 0) + cost
 
 
-def find_stats(traces: Sequence[Trace], where: Search | None = None) -> Job[list[Tally]]:
+def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -> Job[list[Tally]]:
     """The operation with the most self time first."""
     tallies: dict[Operation, Tally] = {}
     known: dict[tuple[str, SpanAttributes], Tally] = {}
-
-    def add(trace: Trace, times: Sequence[float], links: Links, usage: Usage, spans: Sequence[Span]) -> None:
-        for span in spans:
-            tally = known.get((span.name, span.attributes))
-            if tally is None:
-                key = operation(span)
-                tally = tallies.get(key) or tallies.setdefault(key, Tally(key, trace, span))
-                if len(known) < 2**16:
-                    known[span.name, span.attributes] = tally
-            tally.add(trace, span, times[span.number] if span.number < len(times) else math.nan, links, usage)
-
-    def measure(trace: Trace) -> Job[None]:
-        links = yield from part_of(find_links(trace), 0, 0.2)
-        usage = yield from part_of(count_usage(trace), 0.2, 0.3)
-        times = yield from part_of(self_times(trace), 0.3, 0.5)
-        spans = (yield from part_of(where.among(trace, trace.spans), 0.5, 0.5)) if where else trace.spans
-        yield from part_of(in_steps(spans, partial(add, trace, times, links, usage)), 0.5, 1)
-
-    yield from for_each(traces, measure)
-    found = list(tallies.values())
-    for tally in found:
+    for analysis in analyses:
+        yield from analysis.prepare("links", "usage", "self_times")
+        trace, links, usage, times = analysis.trace, analysis.links, analysis.usage, analysis.self_times
+        for some in chunks((yield from where.among(trace, trace.spans)) if where else trace.spans):
+            for span in some:
+                tally = known.get((span.name, span.attributes))
+                if tally is None:
+                    key = operation(span)
+                    tally = tallies.get(key) or tallies.setdefault(key, Tally(key, trace, span))
+                    if len(known) < 2**16:
+                        known[span.name, span.attributes] = tally
+                self_ms = times[span.number] if span.number < len(times) else math.nan
+                tally.add(trace, span, self_ms, links, usage)
+            yield
+    for tally in tallies.values():
         tally.close()
-        yield 1
-    return (yield from part_of(in_order(found, lambda tally: -(tally.stats.self_ms or 0)), 1, 1))
+        yield
+    return sorted(tallies.values(), key=lambda tally: -(tally.stats.self_ms or 0))
 
 
 def percentile(runs: Sequence[Sequence[float]], share: float) -> float:

@@ -4,13 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tracetui.analysis.recovery import Recovery, find_recovery
+from tracetui.analysis.recovery import Recovery
 from tracetui.analysis.timing import wall_ms
-from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import Job, gather, part_of
-from tracetui.model.forest import Forest
+from tracetui.analysis.usage import Usage
 from tracetui.model.span import Status
-from tracetui.model.trace import Trace, status_of_roots
+from tracetui.model.trace import Trace
 
 Outcome = Literal["clean", "recovered", "failed", "incomplete"]
 
@@ -38,16 +36,8 @@ class Summary(Struct, rename="camel", gc=False):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
-def summarise(forest: Forest, trace: Trace) -> Job[Summary]:
-    # Links matter to a summary only where there is a failure to recover from.
-    recovery = (yield from part_of(find_recovery(forest, trace), 0, 0.7)) if trace.failures else None
-    usage = yield from part_of(count_usage(trace), 0.7, 0.9)
-    return (yield from part_of(summary_of(trace, recovery, usage), 0.9, 1))
-
-
-def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Job[Summary]:
-    wall = yield from wall_ms(trace.roots)
-    status = status_of_roots(set((yield from gather(trace.roots, lambda some: {s.status for s in some}))))
+def summarise(trace: Trace, recovery: Recovery | None, usage: Usage) -> Summary:
+    status = trace.status
     failed, recovered = len(trace.failures), len(recovery.recovered_by) if recovery else 0
     outcome: Outcome
     if trace.open_count or trace.unattached_count or not trace.roots:
@@ -57,18 +47,18 @@ def summary_of(trace: Trace, recovery: Recovery | None, usage: Usage) -> Job[Sum
     else:
         outcome = "recovered" if failed else "clean"
     return Summary(
-        trace.id,
-        trace.name,
-        status,
-        outcome,
-        trace.first.started_at_ms,
-        wall,
-        len(trace.spans),
-        failed,
-        recovered,
-        trace.open_count,
-        trace.unattached_count,
-        usage.input_tokens,
-        usage.output_tokens,
-        usage.cost_usd,
+        trace_id=trace.id,
+        name=trace.name,
+        status=status,
+        outcome=outcome,
+        started_at_ms=trace.first.started_at_ms,
+        wall_ms=wall_ms(trace.roots),
+        span_count=len(trace.spans),
+        failed=failed,
+        recovered=recovered,
+        open=trace.open_count,
+        unattached=trace.unattached_count,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cost_usd=usage.cost_usd,
     )

@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Sequence
 from itertools import islice
 
-from tracetui.jobs import STEP, Job, gather
-from tracetui.model.span import UNTIMED, Span
+from tracetui.jobs import STEP, Job, chunks
+from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 # A time this far from all the others is a wrong clock or a wrong zone sooner than a long wait.
@@ -15,17 +15,14 @@ _ABSURD_FACTOR = 1000
 _SAMPLED_SPANS = 1000
 
 
-def wall_ms(roots: Sequence[Span]) -> Job[float | None]:
+def wall_ms(roots: Sequence[Span]) -> float | None:
     """From the first root's start to the last root's end. Never a sum."""
-    if not roots:
-        return None
-    start = roots[0].start
-    end = max((yield from gather(roots, lambda some: [max(map(_end, some), default=start)])))
-    return round(end - start, 3) if end < UNTIMED else None
-
-
-def _end(span: Span) -> float:
-    return UNTIMED if span.ended_at_ms is None else max(span.start, span.ended_at_ms)
+    first, last = math.inf, -math.inf
+    for root in roots:
+        if root.started_at_ms is None or root.ended_at_ms is None:
+            return None
+        first, last = min(first, root.started_at_ms), max(last, root.started_at_ms, root.ended_at_ms)
+    return round(last - first, 3) if roots else None
 
 
 def self_times(trace: Trace) -> Job[Sequence[float]]:
@@ -33,14 +30,14 @@ def self_times(trace: Trace) -> Job[Sequence[float]]:
     times = array("d")
     count, work = len(trace.spans), 0
     for span in islice(trace.spans, count):
-        covered_to, end = span.start, span.ended_at_ms
-        if end is None or covered_to >= UNTIMED:
+        covered_to, end = span.started_at_ms, span.ended_at_ms
+        if end is None or covered_to is None:
             own = math.nan
         else:
             own = 0.0
             for child in span.children:
-                child_start, child_end = child.start, child.ended_at_ms
-                if child_end is None or child_start >= UNTIMED:
+                child_start, child_end = child.started_at_ms, child.ended_at_ms
+                if child_end is None or child_start is None:
                     own = math.nan
                     break
                 if child_start > covered_to:
@@ -50,12 +47,12 @@ def self_times(trace: Trace) -> Job[Sequence[float]]:
                 if child_end > covered_to:
                     covered_to = child_end
                 if not (work := work + 1) % STEP:
-                    yield len(times) / count
+                    yield
             if end > covered_to:
                 own += end - covered_to
         times.append(own)
         if not (work := work + 1) % STEP:
-            yield len(times) / count
+            yield
     return times
 
 
@@ -85,11 +82,11 @@ def plausible_limits(trace: Trace) -> Job[tuple[float | None, float | None]]:
     if floor <= trace.earliest_ms and trace.latest_ms <= ceiling:
         return None, None
 
-    def extremes(some: Sequence[Span]) -> list[float]:
-        believable = [time for time in _times(some) if floor <= time <= ceiling]
-        return [min(believable), max(believable)] if believable else []
-
-    found = [times[low], *(yield from gather(trace.spans, extremes))]
+    found = [times[low]]
+    for some in chunks(trace.spans):
+        if believable := [time for time in _times(some) if floor <= time <= ceiling]:
+            found += min(believable), max(believable)
+        yield
     earliest = min(found) if trace.earliest_ms < floor else None
     return earliest, max(found) if trace.latest_ms > ceiling else None
 

@@ -1,146 +1,134 @@
-"""Everything that is derived from one trace, as the explorer and `show` both present it."""
+"""Everything that is derived from one run. Every view, rule and command reads it from here."""
 
 import math
-from array import array
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
+from tracetui.analysis.critical_path import CriticalPath, find_critical_path
+from tracetui.analysis.landmarks import Landmarks, find_landmarks
 from tracetui.analysis.outline import Outline, make_outline
 from tracetui.analysis.reasons import Reasons
 from tracetui.analysis.recovery import Recovery, find_recovery
-from tracetui.analysis.summary import Summary, summary_of
+from tracetui.analysis.retries import Links, find_links
+from tracetui.analysis.summary import Summary, summarise
 from tracetui.analysis.timing import plausible_limits, self_times
-from tracetui.analysis.usage import Usage, count_usage
-from tracetui.jobs import STEP, Job, gather, in_steps, part_of
+from tracetui.analysis.usage import SubtreeUsage, Usage, count_usage, total_subtrees
+from tracetui.jobs import Job, finish
+from tracetui.model.content import Content, content_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
+T = TypeVar("T")
 
-@dataclass
+
+class cached_job(Generic[T]):
+    """A `cached_property` whose work is a job, which `TraceAnalysis.prepare` can also run in steps."""
+
+    def __init__(self, start: Callable[["TraceAnalysis"], Job[T]]) -> None:
+        self.start = start
+
+    def __get__(self, analysis: "TraceAnalysis", owner: object = None) -> T:
+        finish(analysis.prepare(self.start.__name__))
+        value: T = vars(analysis)[self.start.__name__]
+        return value
+
+
 class TraceAnalysis:
-    """As of `version` of the trace. The lists of spans are in display order."""
+    """Of one version of a trace. Each part is worked out once, when it is first read."""
 
-    version: int
-    summary: Summary
-    outline: Outline
-    recovery: Recovery
-    usage: Usage
-    reasons: Reasons
-    limits: tuple[float | None, float | None]
-    self_times: Sequence[float]
-    failures: list[Span] = field(default_factory=list)
-    unrecovered: list[Span] = field(default_factory=list)
-    """The failures that nothing made good."""
-    open: list[Span] = field(default_factory=list)
-    attempts: list[Span] = field(default_factory=list)
-    """Chain after chain, each from its first attempt through to its fallback."""
-    chain_starts: list[Span] = field(default_factory=list)
-    attempt_index: dict[Span, int] = field(default_factory=dict)
-    worst: Span | None = None
-    """The deepest failure that nothing made good."""
-    open_leaves: list[Span] = field(default_factory=list)
-    """The open spans with none beneath them: where the run is, or was."""
-    _users: list[Span] = field(default_factory=list)
-    _running_totals: tuple["array[float]", ...] = ()
+    def __init__(self, forest: Forest, trace: Trace) -> None:
+        self.forest, self.trace, self.version = forest, trace, trace.version
+        self._under_way: dict[str, Job[Any]] = {}
+
+    def prepare(self, *parts: str) -> Job[None]:
+        """Work out the parts in steps, so that reading them does not wait. Dropping the job loses no work."""
+        done, under_way = vars(self), self._under_way
+        for part in parts:
+            while part not in done:
+                if part not in under_way:
+                    under_way[part] = vars(TraceAnalysis)[part].start(self)
+                try:
+                    yield next(under_way[part])
+                except StopIteration as finished:
+                    done[part] = finished.value
+                    del under_way[part]
+
+    def has(self, part: str) -> bool:
+        return part in vars(self)
+
+    @cached_job
+    def outline(self) -> Job[Outline]:
+        return make_outline(self.trace)
+
+    @cached_job
+    def links(self) -> Job[Links]:
+        return find_links(self.trace)
+
+    @cached_job
+    def recovery(self) -> Job[Recovery]:
+        yield from self.prepare("links")
+        return (yield from find_recovery(self.forest, self.trace, self.links))
+
+    @cached_job
+    def usage(self) -> Job[Usage]:
+        return count_usage(self.trace)
+
+    @cached_job
+    def subtree_usage(self) -> Job[SubtreeUsage]:
+        yield from self.prepare("usage", "outline")
+        return (yield from total_subtrees(self.usage, self.outline))
+
+    @cached_job
+    def summary(self) -> Job[Summary]:
+        yield from self.prepare("usage")
+        # Links matter to a summary only where there is a failure to recover from.
+        if not self.trace.failures:
+            return summarise(self.trace, None, self.usage)
+        yield from self.prepare("recovery")
+        return summarise(self.trace, self.recovery, self.usage)
+
+    @cached_job
+    def landmarks(self) -> Job[Landmarks]:
+        yield from self.prepare("outline", "recovery")
+        return (yield from find_landmarks(self.outline, self.recovery))
+
+    @cached_job
+    def self_times(self) -> Job[Sequence[float]]:
+        return self_times(self.trace)
+
+    @cached_job
+    def time_limits(self) -> Job[tuple[float | None, float | None]]:
+        return plausible_limits(self.trace)
+
+    @cached_job
+    def critical_path(self) -> Job[CriticalPath]:
+        return find_critical_path(self.trace)
+
+    @cached_property
+    def reasons(self) -> Reasons:
+        return Reasons(self.forest, self.trace)
+
+    def content(self, span: Span) -> Content:
+        """Read from the input each time, so that memory does not grow with prompts."""
+        return content_of(self.forest, self.trace, span)
 
     def self_ms(self, span: Span) -> float | None:
-        known = span.number < len(self.self_times) and not math.isnan(self.self_times[span.number])
-        return round(self.self_times[span.number], 3) if known else None
-
-    def subtree_usage(self, span: Span) -> tuple[int, int, float]:
-        """Input tokens, output tokens and cost of the span and all beneath it, each counted once."""
-        own_in, own_out, own_cost = self.usage.counted(span)
-        positions = self.outline.beneath(span)
-        if not positions or not self._users:
-            return own_in, own_out, own_cost
-        first, last = (self.outline.rank(self._users, edge) for edge in (positions.start, positions.stop))
-        below_in, below_out, below_cost = (totals[last] - totals[first] for totals in self._running_totals)
-        return own_in + int(below_in), own_out + int(below_out), round(own_cost + below_cost, 9)
+        times = self.self_times
+        known = span.number < len(times) and not math.isnan(times[span.number])
+        return round(times[span.number], 3) if known else None
 
 
-def find_answers(forest: Forest, trace: Trace) -> Job[TraceAnalysis]:
-    version = trace.version
-    outline = yield from part_of(make_outline(trace), 0, 0.3)
-    recovery = yield from part_of(find_recovery(forest, trace), 0.3, 0.55)
-    usage = yield from part_of(count_usage(trace), 0.55, 0.6)
-    limits = yield from part_of(plausible_limits(trace), 0.6, 0.6)
-    times = yield from part_of(self_times(trace), 0.6, 0.8)
-    summary = yield from part_of(summary_of(trace, recovery, usage), 0.8, 0.8)
-    analysis = TraceAnalysis(
-        version, summary, outline, recovery, usage, Reasons(forest, trace), limits, times
-    )
-    yield from part_of(_list_trouble(analysis), 0.8, 0.85)
-    if recovery.links.followers:
-        yield from part_of(_list_attempts(analysis), 0.85, 0.9)
-    if summary.tokens or summary.cost_usd:
-        yield from part_of(_total_usage(analysis), 0.9, 1)
-    return analysis
+class AnalysisCache:
+    """The analysis of each run, for as long as the run does not change."""
 
+    def __init__(self, forest: Forest) -> None:
+        self.forest = forest
+        self._analyses: dict[Trace, TraceAnalysis] = {}
 
-def _list_trouble(analysis: TraceAnalysis) -> Job[None]:
-    outline, leaves = analysis.outline, analysis.open_leaves
-
-    def sort_out(some: Sequence[Span]) -> None:
-        for span in some:
-            if span.status == "open":
-                if leaves and (
-                    span.parent is leaves[-1] or outline.position(span) in outline.beneath(leaves[-1])
-                ):
-                    leaves.pop()
-                analysis.open.append(span)
-                leaves.append(span)
-            elif span.status == "error":
-                analysis.failures.append(span)
-                if span not in analysis.recovery.recovered_by:
-                    analysis.unrecovered.append(span)
-                    if analysis.worst is None or _gravity(analysis, span) >= _gravity(
-                        analysis, analysis.worst
-                    ):
-                        analysis.worst = span
-
-    troubled = yield from gather(outline.spans, lambda some: [span for span in some if span.status != "ok"])
-    yield from analysis.reasons.prepare(troubled)  # Climbs now, so that no key has to.
-    yield from in_steps(troubled, sort_out)
-
-
-def _gravity(analysis: TraceAnalysis, span: Span) -> tuple[bool, int]:
-    """A failure that its parent shared explains the run better than one that was shrugged off."""
-    return span.parent is None or span.parent.status != "ok", analysis.outline.depth(span)
-
-
-def _list_attempts(analysis: TraceAnalysis) -> Job[None]:
-    links = analysis.recovery.links
-    followed = yield from gather(
-        analysis.outline.spans, lambda some: [s for s in some if s in links.followers]
-    )
-    starts = yield from gather(
-        followed, lambda some: [s for s in some if s not in links.retry_of and s not in links.fallback_for]
-    )
-    analysis.chain_starts = starts or followed
-    # A ring of declared retries has no start, so every followed span gets its turn after the starts.
-    pending, work = (starts + followed)[::-1], 0
-    while pending:
-        span = pending.pop()
-        if span not in analysis.attempt_index:
-            analysis.attempt_index[span] = len(analysis.attempts)
-            analysis.attempts.append(span)
-            if span in links.followers:
-                yield from analysis.recovery.number_chain(span)  # Now, so that no key has to.
-                pending += sorted(links.followers[span], reverse=True)
-        if not (work := work + 1) % (STEP // 4):
-            yield 1
-
-
-def _total_usage(analysis: TraceAnalysis) -> Job[None]:
-    analysis._running_totals = (array("d", [0]), array("d", [0]), array("d", [0]))
-
-    def add(some: Sequence[Span]) -> None:
-        users = [span for span in some if span.input_tokens or span.output_tokens or span.cost_usd]
-        analysis._users += users
-        amounts = zip(*map(analysis.usage.counted, users), strict=True)
-        for totals, column in zip(analysis._running_totals, amounts, strict=False):
-            totals.extend(accumulate(column, initial=totals.pop()))
-
-    yield from in_steps(analysis.outline.spans, add)
+    def of(self, trace: Trace) -> TraceAnalysis:
+        analysis = self._analyses.get(trace)
+        if analysis is None or analysis.version != trace.version:
+            analysis = self._analyses[trace] = TraceAnalysis(self.forest, trace)
+        return analysis

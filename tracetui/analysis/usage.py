@@ -1,12 +1,15 @@
 """Tokens and cost, counted once although producers repeat them on parents."""
 
 import math
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from operator import add
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.jobs import Job, drain, gather, in_steps
+from tracetui.analysis.outline import Outline
+from tracetui.jobs import STEP, Job, chunks
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -46,14 +49,14 @@ class Usage:
     def _find_repeats(self, users: list[Span]) -> Job[None]:
         """From the leaves up. A span's holder is its nearest ancestor with usage."""
         holders = Nearest(lambda span: bool(_with_usage((span,))))
-        yield from holders.prepare(users)
         unheard: Counter[Span | None] = Counter()
-        yield from in_steps(users, lambda some: unheard.update(map(holders.above, some)))
-        ready = yield from gather(users, lambda some: [span for span in some if span not in unheard])
+        for some in chunks(users):
+            unheard.update(map(holders.above, some))
+            yield
+        ready = [span for span in users if span not in unheard]
         # Per holder, for all that is counted beneath it and then for the model calls among that.
         sums: dict[Span, Sequence[float]] = {}
-
-        def pass_up(span: Span) -> None:
+        for done, span in enumerate(ready, 1):
             own = self.counted(span)
             amounts: Sequence[float] = own + (own if span.attributes.kind == "model" else (0, 0, 0))
             if span in sums:
@@ -65,8 +68,8 @@ class Usage:
                     del unheard[holder]
                     self._judge(holder, *sums[holder])
                     ready.append(holder)
-
-        yield from drain(ready, pass_up)
+            if not done % STEP:
+                yield
 
     def _judge(self, holder: Span, *sums: float) -> None:
         any_in, any_out, any_cost, model_in, model_out, model_cost = sums
@@ -85,11 +88,49 @@ class Usage:
 
 def count_usage(trace: Trace) -> Job[Usage]:
     usage = Usage()
-    users = yield from gather(trace.spans, _with_usage)
-    if any((yield from gather(users, lambda some: [True for span in some if span.children][:1]))):
+    users: list[Span] = []
+    has_parents = False
+    for some in chunks(trace.spans):
+        users += (some := _with_usage(some))
+        has_parents = has_parents or any(span.children for span in some)
+        yield
+    if has_parents:
         yield from usage._find_repeats(users)
-    yield from in_steps(users, usage._add)
+    for some in chunks(users):
+        usage._add(some)
+        yield
     return usage
+
+
+class SubtreeUsage:
+    """Running totals in display order, so that the usage of any subtree is one subtraction."""
+
+    def __init__(self, usage: Usage, outline: Outline) -> None:
+        self._usage, self._outline = usage, outline
+        self._users: list[Span] = []
+        self._running_totals = (array("d", [0]), array("d", [0]), array("d", [0]))
+
+    def of(self, span: Span) -> tuple[int, int, float]:
+        """Input tokens, output tokens and cost of the span and all beneath it, each counted once."""
+        own_in, own_out, own_cost = self._usage.counted(span)
+        positions = self._outline.beneath(span)
+        if not positions or not self._users:
+            return own_in, own_out, own_cost
+        first, last = (self._outline.rank(self._users, edge) for edge in (positions.start, positions.stop))
+        below_in, below_out, below_cost = (totals[last] - totals[first] for totals in self._running_totals)
+        return own_in + int(below_in), own_out + int(below_out), round(own_cost + below_cost, 9)
+
+
+def total_subtrees(usage: Usage, outline: Outline) -> Job[SubtreeUsage]:
+    subtrees = SubtreeUsage(usage, outline)
+    if usage.input_tokens or usage.output_tokens or usage.cost_usd:
+        for some in chunks(outline.spans):
+            subtrees._users += (users := _with_usage(some))
+            amounts = zip(*map(usage.counted, users), strict=True)
+            for totals, column in zip(subtrees._running_totals, amounts, strict=False):
+                totals.extend(accumulate(column, initial=totals.pop()))
+            yield
+    return subtrees
 
 
 def _with_usage(spans: Iterable[Span]) -> list[Span]:

@@ -2,7 +2,7 @@
 
 import click
 
-from tracetui.analysis.summary import summarise
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
 from tracetui.jobs import finish
@@ -16,12 +16,12 @@ from tracetui.jobs import finish
 def command(
     files: tuple[str, ...], trace_id: str | None, last: bool, where: str | None, as_json: bool
 ) -> None:
-    """Print one line a run."""
+    """Print one line per run."""
     search_in = searcher(where)
     loader, traces = read_runs(files, trace_id, last)
     if search := search_in(loader.forest):
         traces = [trace for trace in traces if finish(search.among(trace, trace.spans))]
-    runs = [finish(summarise(loader.forest, trace)) for trace in traces]
+    runs = [TraceAnalysis(loader.forest, trace).summary for trace in traces]
     output.warn_of_unread_lines(loader.forest)
     if where and not runs:
         output.warn_of_no_match(where)

@@ -3,6 +3,7 @@
 import click
 
 from tracetui.analysis.stats import find_stats
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
 from tracetui.jobs import finish
@@ -19,7 +20,8 @@ def command(
     """Print counts, times and tokens by operation."""
     search_in = searcher(where)
     loader, traces = read_runs(files, trace_id, last)
-    operations = [tally.stats for tally in finish(find_stats(traces, search_in(loader.forest)))]
+    analyses = (TraceAnalysis(loader.forest, trace) for trace in traces)
+    operations = [tally.stats for tally in finish(find_stats(analyses, search_in(loader.forest)))]
     output.warn_of_unread_lines(loader.forest)
     if where and not operations:
         output.warn_of_no_match(where)

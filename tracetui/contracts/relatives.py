@@ -39,7 +39,7 @@ class Relatives:
         for rules in sorted(applicable, key=lambda rules: (rules.line, rules.scope, rules.key.text)):
             found += yield from self._apply(rules)
             if len(self._outline.spans) > STEP:
-                yield 1
+                yield
         return found
 
     def _mark(self, some: Sequence[int]) -> None:

@@ -149,7 +149,7 @@ class _Comparer:
                 if pair:
                     pending.append((*pair, len(trail)))
                 if not next(steps) % _BRANCHES_PER_STEP:
-                    yield 1
+                    yield
             if not pending:
                 trail.clear()
                 return
@@ -159,7 +159,7 @@ class _Comparer:
             self._compare_branch(old, new, has_outcomes and depth < _OUTCOME_DEPTH)
             pairs = self._pair_children(old, new)
             if not next(steps) % _BRANCHES_PER_STEP:
-                yield 1
+                yield
 
     def _pair_children(self, old: Branch, new: Branch) -> Iterator[_Pair | None]:
         """Reports the children that are missing or new, at their tops alone. None is a step of work."""

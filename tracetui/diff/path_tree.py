@@ -6,9 +6,9 @@ from itertools import islice
 
 from msgspec import Struct
 
-from tracetui.analysis.recovery import Recovery, find_recovery
-from tracetui.analysis.summary import Summary, summary_of
-from tracetui.analysis.usage import count_usage
+from tracetui.analysis.recovery import Recovery
+from tracetui.analysis.summary import Summary
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.retry_counts import is_fallback, is_retry
 from tracetui.contracts.selectors import STANDARD_KINDS
 from tracetui.formats.events import PLAIN_KIND
@@ -67,9 +67,9 @@ class PathTree:
     """Where spans stand that a selector can name by something else than their branch's label."""
 
     def add(self, forest: Forest, trace: Trace) -> Job[None]:
-        recovery = yield from find_recovery(forest, trace)
-        usage = yield from count_usage(trace)
-        self.runs.append((yield from summary_of(trace, recovery, usage)))
+        analysis = TraceAnalysis(forest, trace)
+        recovery = analysis.recovery
+        self.runs.append(analysis.summary)
         yield from self._merge(self.rooted, trace.roots, trace, recovery)
         if trace.unattached:
             yield from self._merge(self.unattached, trace.unattached_tops(), trace, recovery)
@@ -117,11 +117,11 @@ class PathTree:
                 if span.parent is not visit.last_parent and span.status != "error":
                     visit.parents, visit.last_parent = visit.parents + 1, span.parent
             if len(some) == STEP // 2:
-                yield (done := done + len(some)) / len(trace.spans)
+                yield
         for index, (upper, lower) in enumerate(reversed(lineage), 1):
             upper.kinds_beneath |= lower.kinds_beneath
             if not index % (10 * STEP):
-                yield 1
+                yield
 
 
 def _is_filled_in(span: Span) -> bool:

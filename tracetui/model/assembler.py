@@ -7,13 +7,17 @@ from typing import NamedTuple
 from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanRecord, SpanStart, TraceTermination
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
-from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, UNTIMED, Span, meaningful, with_attribute
+from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, Span, meaningful, with_attribute
 from tracetui.model.trace import Trace
 from tracetui.reading.reader import BATCH_EVENTS
 from tracetui.reading.records import RecordRange, RecordRef
 
 # Spans keep their index in a block. Shared integers spare each of them two objects.
 _INDEXES = tuple(range(BATCH_EVENTS))
+
+
+# Later than any time, and a whole number, so that adding to it loses nothing.
+_AFTER_ALL_TIMES = 10**21
 
 
 class PendingLimits(NamedTuple):
@@ -85,15 +89,15 @@ class Assembler:
         number = len(trace.spans)
         start = event.timestamp_ms
         if start is None:
-            start = int(UNTIMED) + number
+            sort_key: float = _AFTER_ALL_TIMES + number
         else:
+            sort_key = start
             if start > trace.latest_ms:
                 trace.latest_ms = start
             if start < trace.earliest_ms:
                 trace.earliest_ms = start
-        span = Span(
-            start, event.span_id, number, intern(event.name), ATTRIBUTES_OF_KIND[event.kind], records, at
-        )
+        attributes = ATTRIBUTES_OF_KIND[event.kind]
+        span = Span(sort_key, event.span_id, number, start, intern(event.name), attributes, records, at)
         trace.add(span, event.parent_span_id)
         if event.metadata:
             span.apply_metadata(event.metadata)
@@ -132,8 +136,8 @@ class Assembler:
             return
         if end > trace.latest_ms:
             trace.latest_ms = end
-        if end < span.start < UNTIMED:
-            complaint = f"ends {span.start - end:.6g} ms before it starts, so its duration is taken as 0"
+        if (start := span.started_at_ms) is not None and end < start:
+            complaint = f"ends {start - end:.6g} ms before it starts, so its duration is taken as 0"
             self._report("end_before_start", event, RecordRef(records, at), complaint)
 
     def _add_record(self, trace: Trace, event: SpanRecord, records: RecordRange, at: int) -> None:
@@ -167,18 +171,18 @@ class Assembler:
         )
         span.input_tokens = span.output_tokens = span.cost_usd = None
         span.apply_metadata(event.metadata)
-        trace.move(
-            span, span.start if event.timestamp_ms is None else event.timestamp_ms, event.parent_span_id
-        )
+        trace.move(span, event.timestamp_ms, event.parent_span_id)
 
     def _merge(self, trace: Trace, span: Span, part: SpanRecord, ref: RecordRef) -> None:
         """The span covers all its parts, is named by the earliest, and failed if any did."""
         self._moments_of(part).append(ref)
         span.apply_metadata(part.metadata)
-        start = span.start if part.timestamp_ms is None else part.timestamp_ms
-        if part.name and (not span.name or (start, part.name) < (span.start, span.name)):
+        start = span.sort_key if part.timestamp_ms is None else part.timestamp_ms
+        if part.name and (not span.name or (start, part.name) < (span.sort_key, span.name)):
             span.name = intern(part.name)
-        trace.move(span, min(start, span.start), trace.parent_id(span) or part.parent_span_id)
+        trace.move(
+            span, start if start < span.sort_key else None, trace.parent_id(span) or part.parent_span_id
+        )
         if span.status == "open":
             return
         if part.ended_at_ms is not None:

@@ -80,7 +80,7 @@ class Forest:
     def first_output_ms(self, trace: Trace, span: Span) -> float | None:
         at_ms = self.first_outputs.get((trace.id, span.id)) if self.first_outputs else None
         if at_ms is not None and span.started_at_ms is not None:
-            return round(max(at_ms - span.start, 0), 3)
+            return round(max(at_ms - span.started_at_ms, 0), 3)
         return None if span.attributes.first_output_ms is None else round(span.attributes.first_output_ms, 3)
 
     def select(self, prefix: str | None, *, last: bool) -> list[Trace]:

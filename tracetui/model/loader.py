@@ -42,7 +42,7 @@ class Loader:
             self._readers += [Reader(each, self._spool) for each in self.inputs.sources[len(self._readers) :]]
             for reader in [reader for reader in self._readers if not reader.done]:
                 yield from self._drain(reader, clock)
-                yield 0
+                yield
         except Rewritten as rewritten:
             if not self.inputs.has_pipe:
                 raise
@@ -105,17 +105,17 @@ class Loader:
             for found in reader.read():
                 if isinstance(found, Batch):
                     self._assembler.apply(*found, clock() if live else None)
-                    yield 0
+                    yield
                 else:
                     self.forest.report(_diagnostic(reader, found))
                     self.forest.version += 1
                     if not self.forest.version % 256:
-                        yield 0
+                        yield
             if reader.caught_up:
                 if self.inputs.follow:
                     self._live.add(reader)
                 return
-            yield 0
+            yield
 
 
 def load(names: Sequence[str]) -> Loader:

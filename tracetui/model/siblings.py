@@ -16,7 +16,7 @@ def insert(siblings: Sequence[Span], span: Span) -> Sequence[Span]:
     if not siblings:
         return [span]
     if type(siblings) is list:
-        if siblings[-1].start < span.start:
+        if siblings[-1].sort_key < span.sort_key:
             siblings.append(span)
             return siblings
         at = bisect_left(siblings, span)

@@ -14,8 +14,6 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 Status = Literal["open", "ok", "error", "cancelled", "unknown"]
-# A span without a time starts here plus its number: after every timed sibling, in file order.
-UNTIMED = 1e21
 
 _STATUS_WORDS: dict[Status, str] = {
     "ok": "ok success succeeded successful completed complete done finished passed pass unset",
@@ -106,10 +104,12 @@ def meaningful(metadata: dict[str, Any] | None) -> dict[str, Any] | None:
 class Span(Struct, order=True, gc=False):
     """Spans compare as siblings are ordered: by start, then id."""
 
-    start: float
+    sort_key: float
+    """Only for ordering: a span without a start sorts after those with one, in the order of the file."""
     id: str
     number: int
     """Its index in `Trace.spans`."""
+    started_at_ms: float | None
     name: str
     attributes: SpanAttributes
     records: RecordRange
@@ -131,14 +131,11 @@ class Span(Struct, order=True, gc=False):
         return f"<Span {self.id} {self.name} {self.status}>"
 
     @property
-    def started_at_ms(self) -> float | None:
-        return self.start if self.start < UNTIMED else None
-
-    @property
     def duration_ms(self) -> float | None:
-        if self.ended_at_ms is None or self.start >= UNTIMED:
+        start, end = self.started_at_ms, self.ended_at_ms
+        if start is None or end is None:
             return None
-        return round(self.ended_at_ms - self.start, 3) if self.ended_at_ms > self.start else 0.0
+        return round(end - start, 3) if end > start else 0.0
 
     @property
     def kind(self) -> str:

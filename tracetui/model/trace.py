@@ -6,7 +6,7 @@ from itertools import chain
 
 from tracetui.formats.values import NO_PARENT
 from tracetui.model import siblings
-from tracetui.model.span import UNTIMED, Span, Status
+from tracetui.model.span import Span, Status
 
 _STATUS_PRECEDENCE: tuple[Status, ...] = ("open", "error", "cancelled", "unknown", "ok")
 
@@ -66,7 +66,8 @@ class Trace:
 
     @property
     def status(self) -> Status:
-        return status_of_roots({root.status for root in self.roots})
+        statuses = {root.status for root in self.roots}
+        return next((status for status in _STATUS_PRECEDENCE if status in statuses), "unknown")
 
     @property
     def open_count(self) -> int:
@@ -109,27 +110,29 @@ class Trace:
             # A span with nothing beneath it closes no cycle, and mostly began after all its siblings.
             span.parent = parent
             children = parent.children
-            if type(children) is list and children[-1].start < span.start:
+            if type(children) is list and children[-1].sort_key < span.sort_key:
                 children.append(span)
             else:
                 parent.children = siblings.insert(children, span)
         if not self.roots:
             earliest = self._earliest_rootless
-            if span.number == 0 or (earliest and span.start <= earliest.start and span < earliest):
+            if span.number == 0 or (earliest and span.sort_key <= earliest.sort_key and span < earliest):
                 self._earliest_rootless = span
 
-    def move(self, span: Span, start: float, parent_id: str | None) -> None:
+    def move(self, span: Span, start: float | None, parent_id: str | None) -> None:
         """Give a span another start or parent, because a later record of it says so."""
-        if start < UNTIMED:
+        sort_key = span.sort_key if start is None else start
+        if start is not None:
+            span.started_at_ms = start
             self.earliest_ms, self.latest_ms = min(start, self.earliest_ms), max(start, self.latest_ms)
-        if self.roots or (span is self._earliest_rootless and start > span.start):
+        if self.roots or (span is self._earliest_rootless and sort_key > span.sort_key):
             self._earliest_rootless = None
         cycle = self._cycle_through(span)
         parent_ids = [self._detach(member) for member in cycle]
         if len(cycle) > 1 or parent_ids[0] != parent_id:
             self._ancestor_hints.clear()
             self.moves += 1
-        span.start, parent_ids[0] = start, parent_id
+        span.sort_key, parent_ids[0] = sort_key, parent_id
         for member, member_parent_id in zip(cycle, parent_ids, strict=True):
             self._attach(member, member_parent_id)
         if self._earliest_rootless:
@@ -212,10 +215,6 @@ class Trace:
             while (member := self.by_id[self._parent_ids[members[-1].id]]) is not span:
                 members.append(member)
         return members
-
-
-def status_of_roots(statuses: set[Status]) -> Status:
-    return next((status for status in _STATUS_PRECEDENCE if status in statuses), "unknown")
 
 
 def walk(tops: Iterable[Span]) -> Iterator[tuple[Span, int]]:

@@ -41,7 +41,7 @@ class Inputs:
         try:
             for path in self._paths():
                 self._look_at(path)
-                yield 0
+                yield
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.") from error
 

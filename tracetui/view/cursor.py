@@ -1,4 +1,4 @@
-"""The cursor, the folds and the rows in sight. Moves follow links, so none depends on the trace's size."""
+"""The cursor, the folds and the rows on screen. Moves follow links, so none depends on the trace's size."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -17,46 +17,46 @@ class Row(NamedTuple):
 
 
 class TreeCursor:
-    def __init__(self, shape: VisibleSpans) -> None:
-        self.shape = shape
-        self.cursor = self._top = Row(shape.first_top(), 0)
+    def __init__(self, visible: VisibleSpans) -> None:
+        self.visible = visible
+        self.cursor = self._top = Row(visible.first_top(), 0)
         self.at_tail = False
         self.outline: Outline | None = None
         """Set while it is up to date, to spare a climb from the bottom of a deep chain."""
         self._untouched = True
         self._folds: dict[Span, bool] = {}
         self._fold_depth: int | None = None
-        self._moves = shape.trace.moves
+        self._moves = visible.trace.moves
         self._height = 1
         # Where the cursor goes when it has left the window, as a share of the height.
         self._landing = 0.0
 
     def is_folded(self, row: Row) -> bool:
         by_depth = self._fold_depth is not None and row.depth >= self._fold_depth
-        return self._folds.get(row.span, by_depth) and bool(self.shape.children(row.span))
+        return self._folds.get(row.span, by_depth) and bool(self.visible.children(row.span))
 
-    def reshape(self, shape: VisibleSpans) -> None:
-        self.shape = shape
+    def show(self, visible: VisibleSpans) -> None:
+        self.visible = visible
         self._moves = -1
         self.refresh()
 
     def refresh(self) -> None:
         """Take in what has arrived. The cursor stays on its span, wherever that now hangs."""
-        trace = self.shape.trace
-        if isinstance(self.shape, FilteredSpans) and self.shape.moves != trace.moves:
-            self.shape = VisibleSpans(trace)
+        trace = self.visible.trace
+        if isinstance(self.visible, FilteredSpans) and self.visible.moves != trace.moves:
+            self.visible = VisibleSpans(trace)
         if self._untouched:
-            self.cursor = self._top = Row(self.shape.first_top(), 0)
+            self.cursor = self._top = Row(self.visible.first_top(), 0)
         elif self.at_tail:
-            self.cursor = self._top = self._last_beneath(Row(self.shape.last_top(), 0))
+            self.cursor = self._top = self._last_beneath(Row(self.visible.last_top(), 0))
         elif self._moves != trace.moves:
-            kept = self.cursor.span if self.cursor.span in self.shape else self.shape.first_top()
+            kept = self.cursor.span if self.cursor.span in self.visible else self.visible.first_top()
             self.cursor = self._top = self._revealed(kept)
             self._top = self._step_from(self.cursor, -int(self._landing * self._height))
         self._moves = trace.moves
 
     def window(self, height: int) -> list[Row]:
-        """The rows in sight, which always include the cursor's."""
+        """The rows on screen, which always include the cursor's."""
         self._height = height = max(height, 1)
         lines = self._lines_from(self._top)
         if self.cursor not in lines:
@@ -83,7 +83,7 @@ class TreeCursor:
         self.move(steps)
 
     def scroll(self, steps: int) -> None:
-        """Move the window, and the cursor only as far as keeps it in sight."""
+        """Move the window, and the cursor only as far as keeps it on screen."""
         if steps > 0 and len(list(islice(self._walk(self._top, 1), self._height))) < self._height:
             return
         self._top = self._step_from(self._top, steps)
@@ -91,10 +91,10 @@ class TreeCursor:
         self._place(self.cursor if self.cursor in rows else rows[0 if steps > 0 else -1], self._landing)
 
     def go_first(self) -> None:
-        self._place(Row(self.shape.first_top(), 0), 0)
+        self._place(Row(self.visible.first_top(), 0), 0)
 
     def go_last(self) -> None:
-        self._place(self._last_beneath(Row(self.shape.last_top(), 0)), 1)
+        self._place(self._last_beneath(Row(self.visible.last_top(), 0)), 1)
         self.at_tail = True
 
     def go_to(self, span: Span) -> None:
@@ -103,7 +103,7 @@ class TreeCursor:
 
     def collapse(self) -> None:
         row = self.cursor
-        if self.shape.children(row.span) and not self.is_folded(row):
+        if self.visible.children(row.span) and not self.is_folded(row):
             self.toggle()
         elif row.span.parent:
             self._place(Row(row.span.parent, row.depth - 1), 0)
@@ -111,11 +111,11 @@ class TreeCursor:
     def expand(self) -> None:
         if self.is_folded(self.cursor):
             self.toggle()
-        elif self.shape.children(self.cursor.span):
+        elif self.visible.children(self.cursor.span):
             self.move(1)
 
     def toggle(self) -> None:
-        if self.shape.children(self.cursor.span):
+        if self.visible.children(self.cursor.span):
             self._folds[self.cursor.span] = not self.is_folded(self.cursor)
         self._place(self.cursor, self._landing)
 
@@ -151,7 +151,7 @@ class TreeCursor:
         return [line for row in rows for line in self._with_heading(row)][: self._height]
 
     def _with_heading(self, row: Row) -> list[Row]:
-        return [row._replace(is_heading=True), row] if self.shape.needs_heading(row.span) else [row]
+        return [row._replace(is_heading=True), row] if self.visible.needs_heading(row.span) else [row]
 
     def _step_from(self, row: Row, steps: int) -> Row:
         return [row, *islice(self._walk(row, 1 if steps > 0 else -1), abs(steps))][-1]
@@ -163,29 +163,29 @@ class TreeCursor:
 
     def _below(self, row: Row) -> Row | None:
         span, depth, _ = row
-        if (children := self.shape.children(span)) and not self.is_folded(row):
+        if (children := self.visible.children(span)) and not self.is_folded(row):
             return Row(children[0], depth + 1)
-        if self.outline and not isinstance(self.shape, FilteredSpans):
+        if self.outline and not isinstance(self.visible, FilteredSpans):
             after = self.outline.after(span)
             return Row(after, self.outline.depth(after)) if after else None
-        while span.parent and self.shape.is_last_child(span):
+        while span.parent and self.visible.is_last_child(span):
             span, depth = span.parent, depth - 1
-        following = self.shape.neighbour(span, 1)
+        following = self.visible.neighbour(span, 1)
         return Row(following, depth) if following else None
 
     def _above(self, row: Row) -> Row | None:
-        if before := self.shape.neighbour(row.span, -1):
+        if before := self.visible.neighbour(row.span, -1):
             return self._last_beneath(Row(before, row.depth))
         return Row(row.span.parent, row.depth - 1) if row.span.parent else None
 
     def _last_beneath(self, row: Row) -> Row:
-        if self.outline and not isinstance(self.shape, FilteredSpans) and not self._has_folds():
+        if self.outline and not isinstance(self.visible, FilteredSpans) and not self._has_folds():
             positions = self.outline.beneath(row.span)
             return (
                 Row(self.outline.spans[positions[-1]], self.outline.depths[positions[-1]])
                 if positions
                 else row
             )
-        while (children := self.shape.children(row.span)) and not self.is_folded(row):
+        while (children := self.visible.children(row.span)) and not self.is_folded(row):
             row = Row(children[-1], row.depth + 1)
         return row

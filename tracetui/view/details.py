@@ -5,50 +5,37 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracetui.analysis.conversation import Message, MessagePart, conversation_of
-from tracetui.analysis.critical_path import CriticalPath
-from tracetui.analysis.reasons import COMPLETION_MISSING
-from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.analysis.headline import how_recovered, told_apart
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
 from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content
-from tracetui.model.diagnostics import clip_id, clip_name
-from tracetui.model.forest import Forest
+from tracetui.model.diagnostics import clip_id
 from tracetui.model.span import Span
-from tracetui.model.trace import Trace
 from tracetui.view import units
 from tracetui.view.json_lines import field_lines, indented, one_line, value_lines
-from tracetui.view.palette import kind_role
+from tracetui.view.palette import GLYPHS, kind_role
+from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, clean, clip, pad, width_of
-from tracetui.view.tree_rows import GLYPHS, tone
 
 _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
 
 
 @dataclass
 class Details:
-    forest: Forest
-    trace: Trace
-    analysis: TraceAnalysis | None
-    path: CriticalPath | None
+    run: RunView
     span: Span
     content: Content
-    origin_ms: float
-    until_ms: float
-    settled: bool = True
-    """While it is not, a span that is merely open lacks nothing."""
 
     def lines(self, width: int, *, full: bool) -> Iterator[Line]:
-        """In full the conversation comes first; in a pane only its gist does."""
+        """In full the conversation comes first; in a pane only its preview does."""
         content = self.content
         yield from _flow(list(self._outcome()), width)
         yield from _flow(list(self._measures()), width)
         if not content.is_whole:
             yield [("The file has changed and no longer holds this span's records.", "warning")]
         if content.error_message:
-            yield from value_lines(
-                content.error_message, width, full=full, role=tone(self.span, self.analysis)
-            )
+            yield from value_lines(content.error_message, width, full=full, role=self.run.tone(self.span))
         messages, metadata, events = conversation_of(content, self.span.kind)
         sections = [
             ("Conversation" if self.span.kind != "tool" else "Call", _conversation(messages, width, full)),
@@ -67,29 +54,29 @@ class Details:
             }
             sections.append(("Conversation as recorded", field_lines(nested, width, full=True)))
         if not full:
-            gist, conversation = list(_preview(messages, width)), sections.pop(0)
-            yield from gist
-            is_cut = any(said.endswith("…") or "↵" in said for _, (said, _) in gist)
-            if is_cut or sum(len(message.parts) for message in messages) > len(gist):
+            preview, conversation = list(_preview(messages, width)), sections.pop(0)
+            yield from preview
+            is_cut = any(said.endswith("…") or "↵" in said for _, (said, _) in preview)
+            if is_cut or sum(len(message.parts) for message in messages) > len(preview):
                 sections.insert(2, conversation)
         for title, lines in sections:
             if (first := next(lines, None)) is not None:
-                yield from [[]] * full
+                if full:
+                    yield []
                 yield [(title + " ", "muted bold"), ("─" * (width - len(title) - 1), "grid")]
                 yield first
                 yield from lines
 
     def _outcome(self) -> Iterator[Line]:
-        span, analysis = self.span, self.analysis
-        role = tone(span, analysis)
-        why = span.attributes.error_category or (analysis.reasons.of(span) if analysis else None)
-        why = None if why == COMPLETION_MISSING and not self.settled else why
+        span, analysis = self.span, self.run.analysis
+        role = self.run.tone(span)
+        why = span.attributes.error_category or self.run.reason(span)
         yield [(f"{GLYPHS[role]} {span.status}", f"{role} bold"), (f" {clip(why, 60)}" if why else "", role)]
         yield [
             (clip(span.kind, 30), kind_role(span.kind)),
             (f" {clip(span.model, 60)}" if span.model else "", ""),
         ]
-        if unattached := self.trace.why_unattached(span):
+        if unattached := self.run.trace.why_unattached(span):
             yield [(f"unattached: {unattached}", "warning")]
         if not analysis:
             return
@@ -101,34 +88,24 @@ class Details:
         elif total > 1:
             yield [(f"attempt {number} of {total}{inferred}", "accent")]
         if replaced := recovery.links.fallback_for.get(span):
-            yield [
-                (f"fallback for {clean(clip_name(replaced.model or replaced.label))}{inferred}", "fallback")
-            ]
-        if recovered_by := recovery.recovered_by.get(span):
-            is_retry = recovered_by in recovery.links.retry_of
-            by = (
-                f"attempt {recovery.attempt(recovered_by)[0]}"
-                if is_retry
-                else clean(clip_name(recovered_by.model or recovered_by.label))
-            )
-            yield [
-                (f"recovered by {by}{' (inferred)' * (recovered_by in recovery.links.inferred)}", "recovered")
-            ]
+            yield [(f"fallback for {clean(told_apart(replaced, span))}{inferred}", "fallback")]
+        if success := recovery.recovered_by.get(span):
+            yield [(clean(how_recovered(analysis, success)), "recovered")]
 
     def _measures(self) -> Iterator[Line]:
-        span, analysis = self.span, self.analysis
+        span, analysis = self.span, self.run.analysis
         if span.started_at_ms is not None:
-            yield _measure("start", self._offset(span.start))
-            if span.status == "open":
-                yield [(units.estimate(self.until_ms - span.start), "open")]
+            yield _measure("start", self._offset(span.started_at_ms))
+        if (open_ms := self.run.open_ms(span)) is not None:
+            yield [(units.estimate(open_ms), "open")]
         times = {
             "duration": span.duration_ms,
             "self": analysis.self_ms(span) if analysis and span.children else None,
-            "first output": self.forest.first_output_ms(self.trace, span),
-            "critical": self.path.critical_ms(span) if self.path else None,
+            "first output": self.run.forest.first_output_ms(self.run.trace, span),
+            "critical": self.run.path.critical_ms(span) if self.run.path else None,
         }
         yield from (_measure(name, units.duration(ms)) for name, ms in times.items() if ms is not None)
-        tokens_in, tokens_out, cost = analysis.subtree_usage(span) if analysis else (0, 0, 0.0)
+        tokens_in, tokens_out, cost = analysis.subtree_usage.of(span) if analysis else (0, 0, 0.0)
         scope = "subtree " if span.children else ""
         if tokens_in or tokens_out:
             yield _measure(f"{scope}tokens", f"{tokens_in:,} in, {tokens_out:,} out")
@@ -150,15 +127,16 @@ class Details:
         source = {
             "name": span.name,
             "span": span.id,
-            "parent": self.trace.parent_id(span),
-            "run": self.trace.id,
+            "parent": self.run.trace.parent_id(span),
+            "run": self.run.trace.id,
             "started": units.clock(span.started_at_ms),
             "record": f"{place.file}:{place.line}",
         }
         return {key: value for key, value in source.items() if value}
 
     def _offset(self, at_ms: float) -> str:
-        return ("+" if at_ms >= self.origin_ms else "") + units.duration(at_ms - self.origin_ms)
+        offset_ms = at_ms - self.run.axis.origin
+        return ("+" if offset_ms >= 0 else "") + units.duration(offset_ms)
 
 
 def title_of(span: Span) -> str:

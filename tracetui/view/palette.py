@@ -47,6 +47,15 @@ _ROLES = {
 SHADED = "shaded"
 """Beside another role, a slightly fainter version of it."""
 _SHADE = 0.22
+GLYPHS = {
+    "ok": "✓",
+    "error": "✗",
+    "recovered": "×",
+    "open": "○",
+    "cancelled": "⊘",
+    "unknown": "?",
+    "warning": "!",
+}
 _KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback"})
 
 

@@ -1,90 +1,67 @@
 """A run as plain lines: what `show` prints and `Y` copies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.headline import headline
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
-from tracetui.model.content import content_of
 from tracetui.model.diagnostics import Diagnostics
-from tracetui.model.forest import Forest
 from tracetui.model.span import Span
-from tracetui.model.trace import Trace
 from tracetui.view.cursor import Row
 from tracetui.view.details import Details, title_of
-from tracetui.view.run_header import headline_line, totals
+from tracetui.view.run_header import headline_line, path_legend, totals
+from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, clean, clip, joined
-from tracetui.view.time_axis import TimeAxis
-from tracetui.view.tree_rows import RowRenderer, extent
-from tracetui.view.visible_spans import VisibleSpans, filter_spans
+from tracetui.view.timeline import TimelineRenderer
+from tracetui.view.tree_rows import RowRenderer
+from tracetui.view.visible_spans import filter_spans
 
 
 class Printout:
     def __init__(
         self,
-        forest: Forest,
-        trace: Trace,
         analysis: TraceAnalysis,
         width: int,
-        path: CriticalPath | None = None,
+        *,
+        critical_path: bool = False,
         matches: list[Span] | None = None,
     ) -> None:
         """With `matches`, only they and their ancestors get rows."""
-        self._forest, self._trace, self._analysis, self._path = forest, trace, analysis, path
-        self._matches = matches
-        pruned = finish(filter_spans(trace, matches)) if matches else None
-        self._spans = pruned.spans if pruned else analysis.outline.spans
-        start_ms, until_ms = extent(forest, trace, analysis)
-        axis = TimeAxis()
-        axis.cover(start_ms, until_ms)
-        drawn_path = path if path and path.basis else None
-        self._renderer = RowRenderer(
-            forest,
-            pruned or VisibleSpans(trace),
-            analysis,
-            axis,
-            width,
-            until_ms,
-            drawn_path,
-            set(matches or ()),
-        )
+        self._analysis, self._width, self._matches = analysis, width, matches
+        self._run = run = RunView(analysis.forest, analysis.trace, analysis)
+        self._spans = analysis.outline.spans
+        if critical_path:
+            run.path = analysis.critical_path
+        if matches:
+            run.visible = filtered = finish(filter_spans(analysis.trace, matches))
+            run.matches, self._spans = set(matches), filtered.spans
+        self._tree_cells = min(int(width * (0.64 if width >= 110 else 0.7)), 100)
 
     def lines(self) -> Iterator[Line]:
-        trace, renderer = self._trace, self._renderer
-        title: Line = [(" " + clip(trace.name, 80), "bold"), ("  " + clip(trace.id, 64), "muted")]
-        yield joined([title, *totals(trace, self._analysis, renderer.until_ms)], ("  ", ""))
-        yield [(" ", ""), *headline_line(headline(self._forest, trace, self._analysis))]
-        if self._path:
-            yield [
-                (
-                    " █ " + self._path.title if self._path.basis else " No critical path: no root has ended",
-                    "critical",
-                )
-            ]
-        yield renderer.header()
-        for span in self._spans:
+        run = self._run
+        title: Line = [(" " + clip(run.trace.name, 80), "bold"), ("  " + clip(run.trace.id, 64), "muted")]
+        yield joined([title, *totals(run)], ("  ", ""))
+        yield [(" ", ""), *headline_line(headline(self._analysis))]
+        if run.path:
+            yield [(" ", ""), path_legend(run.path)]
+        yield from self.rows(self._spans)
+
+    def rows(self, spans: Iterable[Span]) -> Iterator[Line]:
+        """The tree and the timeline side by side, under their titles."""
+        tree = RowRenderer(self._run, self._tree_cells)
+        timeline = TimelineRenderer(self._run, max(self._width - self._tree_cells - 1, 0))
+        yield [*tree.header(), (" ", ""), *timeline.ruler()]
+        for span in spans:
             row = Row(span, self._analysis.outline.depth(span))
-            if renderer.shape.needs_heading(span):
-                yield renderer.line(row._replace(is_heading=True))
-            yield renderer.line(row)
+            if self._run.visible.needs_heading(span):
+                yield tree.line(row._replace(is_heading=True))
+            yield [*tree.line(row), ("│", "grid"), *timeline.line(span)]
 
     def detail_lines(self) -> Iterator[Line]:
-        forest, trace, renderer = self._forest, self._trace, self._renderer
         for span in self._matches or self._spans:
-            content = content_of(forest, trace, span)
-            details = Details(
-                forest,
-                trace,
-                self._analysis,
-                self._path,
-                span,
-                content,
-                renderer.axis.origin,
-                renderer.until_ms,
-            )
+            details = Details(self._run, span, self._analysis.content(span))
             yield from ([], [(f" ━━ {title_of(span)}", "bold")])
-            yield from ([(" ", ""), *line] for line in details.lines(renderer.width - 2, full=True))
+            yield from ([(" ", ""), *line] for line in details.lines(self._width - 2, full=True))
 
 
 def diagnostic_lines(diagnostics: Diagnostics) -> Iterator[Line]:

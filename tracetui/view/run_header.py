@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 
+from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.headline import Clause
-from tracetui.analysis.summary import Summary
-from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.model.trace import Trace
 from tracetui.view import units
-from tracetui.view.text import Line, clip, joined
-from tracetui.view.tree_rows import GLYPHS
+from tracetui.view.palette import GLYPHS
+from tracetui.view.run_view import RunView
+from tracetui.view.text import Line, Piece, clip, joined
 
 # Finding the status of a trace reads every root.
 _FEW_ROOTS = 1000
 
 
-def totals(trace: Trace, analysis: TraceAnalysis | None, until_ms: float) -> list[Line]:
+def totals(run: RunView) -> list[Line]:
     """The most telling first. Counts are live; the rest is as of the last `analysis`."""
-    summary: Summary | None = analysis.summary if analysis else None
+    trace, summary = run.trace, run.analysis.summary if run.analysis else None
     status = trace.status if len(trace.roots) <= _FEW_ROOTS else summary.status if summary else "unknown"
     parts: list[Line] = [[(f"{GLYPHS[status]} {status}", f"{status} bold")]]
     if summary and summary.outcome == "incomplete" and status != "open":
         parts[0].append((", incomplete", "open"))
     if status == "open" and trace.first.started_at_ms is not None:
-        parts.append([(units.estimate(until_ms - trace.first.start), "open")])
+        parts.append([(units.estimate(run.until_ms - trace.first.started_at_ms), "open")])
     elif summary and summary.wall_ms is not None:
         parts.append([(units.duration(summary.wall_ms), ""), (" wall", "muted")])
     parts.append([(units.counted(len(trace.spans), "span"), "muted")])
@@ -37,6 +36,10 @@ def totals(trace: Trace, analysis: TraceAnalysis | None, until_ms: float) -> lis
     if summary and summary.cost_usd:
         parts.append([(units.dollars(summary.cost_usd), "muted")])
     return parts
+
+
+def path_legend(path: CriticalPath) -> Piece:
+    return f"█ {path.title}" if path.basis else path.title, "critical"
 
 
 def headline_line(clauses: Sequence[Clause]) -> Line:

@@ -8,9 +8,8 @@ from typing import Any, Generic, TypeVar
 from tracetui.analysis.stats import OperationStats
 from tracetui.analysis.summary import Summary
 from tracetui.view import units
-from tracetui.view.palette import kind_role
+from tracetui.view.palette import GLYPHS, kind_role
 from tracetui.view.text import Line, cells, clip, pad
-from tracetui.view.tree_rows import GLYPHS
 
 T = TypeVar("T")
 

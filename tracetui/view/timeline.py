@@ -1,93 +1,72 @@
-"""One row of the timeline: cells of a character and a role each."""
+"""Draws the timeline: its ruler, and a bar for each span."""
 
-import math
-from itertools import groupby
-from operator import itemgetter
+from itertools import pairwise
 
-from tracetui.view.text import Line, Piece
-from tracetui.view.time_axis import TimeAxis
+from tracetui.model import siblings
+from tracetui.model.span import Span
+from tracetui.view.palette import SHADED, kind_role
+from tracetui.view.run_view import RunView
+from tracetui.view.text import Line
+from tracetui.view.timeline_cells import FIRST_OUTPUT, POINT, Lane
 
-_EIGHTHS = "▏▏▎▍▌▋▊▉█"
-OPEN_TEXTURE = "░"
-FIRST_OUTPUT = "◆"
-POINT = "●"
-
-
-class Lane:
-    def __init__(self, axis: TimeAxis, grid: list[Piece]) -> None:
-        self._axis = axis
-        self._cells = grid.copy()
-        self._width = len(grid)
-
-    def block(self, start_ms: float, end_ms: float, role: str) -> None:
-        """A solid bar, exact to an eighth of a cell at its end. The shortest is still a hairline."""
-        if not (edges := self._edges(start_ms, end_ms, role)):
-            return
-        left, right, first, last = edges
-        self._fill(first, last, "█", role)
-        self._cells[last] = (_EIGHTHS[round((right - last) * 8)], role)
-        into = left - first
-        if into >= 0.3 and first == last:
-            self._cells[first] = ("▕" if into >= 0.75 else "▐" if right - left >= 0.3 else "│", role)
-        elif into >= 0.3:
-            self._cells[first] = ("▕" if into >= 0.75 else "▐", role)
-
-    def rule(self, start_ms: float, end_ms: float, role: str, strokes: str = "╺━╸") -> None:
-        """A thin bar, exact to half a cell."""
-        if not (edges := self._edges(start_ms, end_ms, role)):
-            return
-        left, right, first, last = edges
-        self._fill(first, last, strokes[1], role)
-        if right - last < 0.5:
-            self._cells[last] = (strokes[2], role)
-        if left - first >= 0.5:
-            self._cells[first] = (strokes[0], role)
-
-    def unfinished(self, start_ms: float, until_ms: float, role: str) -> None:
-        if edges := self._edges(start_ms, until_ms, role):
-            self._fill(edges[2], edges[3], OPEN_TEXTURE, role)
-            self._cells[edges[3]] = ("▸", role)
-
-    def mark(self, at_ms: float, glyph: str, role: str) -> None:
-        if edges := self._edges(at_ms, at_ms, role, hint=glyph == POINT):
-            under, bar_role = self._cells[edges[2]]
-            self._cells[edges[2]] = (glyph, f"{bar_role} inverse" if under == "█" else role)
-
-    def line(self) -> Line:
-        return [("".join(map(itemgetter(0), run)), role) for role, run in groupby(self._cells, itemgetter(1))]
-
-    def _edges(
-        self, start_ms: float, end_ms: float, role: str, hint: bool = True
-    ) -> tuple[float, float, int, int] | None:
-        """Both edges and the cells that they fall in. A bar out of sight leaves an arrow on its side."""
-        width = self._width
-        left, right = self._axis.cell(start_ms, width), self._axis.cell(max(start_ms, end_ms), width)
-        if not width:
-            return None
-        if right < 0 or left > width:
-            if hint:
-                self._cells[0 if right < 0 else -1] = ("‹" if right < 0 else "›", role)
-            return None
-        left, right = min(max(left, 0), width - 0.01), min(right, width)
-        return left, max(left, right), int(left), max(int(left), math.ceil(right) - 1)
-
-    def _fill(self, first: int, last: int, glyph: str, role: str) -> None:
-        self._cells[first : last + 1] = [(glyph, role)] * (last + 1 - first)
+# More stretches than a timeline has cells add nothing to the picture.
+_DRAWN_STRETCHES = 200
 
 
-def grid(axis: TimeAxis, width: int, *, lines: bool) -> list[Piece]:
-    cells = [(" ", "grid")] * width
-    for cell, _ in axis.ticks(width) if lines else ():
-        if cell:
-            cells[cell] = ("▏", "grid")
-    return cells
+class TimelineRenderer:
+    def __init__(self, run: RunView, width: int, *, grid_lines: bool = False) -> None:
+        self._run, self._width = run, width
+        self._ticks = list(run.axis.ticks(width))
+        self._grid = [(" ", "grid")] * width
+        for cell, _ in self._ticks if grid_lines else ():
+            if cell:
+                self._grid[cell] = ("▏", "grid")
+
+    def ruler(self) -> Line:
+        line: Line = []
+        used = 0
+        for cell, label in self._ticks:
+            if used <= cell and cell + 1 + len(label) <= self._width:
+                line += [(" " * (cell - used) + "▏", "faint"), (label, "muted")]
+                used = cell + 1 + len(label)
+        return line
+
+    def blank(self) -> Line:
+        return Lane(self._run.axis, self._grid).line()
+
+    def line(self, span: Span, *, folded: bool = False) -> Line:
+        run, path = self._run, self._run.drawn_path
+        lane, start, end = Lane(run.axis, self._grid), span.started_at_ms, span.ended_at_ms
+        if start is None:
+            return lane.line()
+        role = run.tone(span)
+        role = kind_role(span.kind) if role in ("ok", "unknown") else role
+        if span.status == "open":
+            lane.unfinished(start, run.until_ms, role)
+        elif end is None:
+            lane.mark(start, POINT, role)
+        elif path and folded and span in path.stretches:
+            lane.block(start, end, "critical")  # What is not its own time is that of the spans it hides.
+        elif path:
+            lane.rule(start, end, "faint", "╶─╴")
+            edges = path.stretches.get(span, [])
+            stride = 2 * (len(edges) // (2 * _DRAWN_STRETCHES) + 1)
+            for index in range(0, len(edges), stride):
+                if run.axis.cell(edges[index], 1) > 0 and run.axis.cell(edges[index + 1], 1) < 1:
+                    lane.block(edges[index + 1], edges[index], "critical")
+        elif span.children and not folded:
+            lane.rule(start, end, role)
+        else:
+            lane.block(start, end, f"{role} {SHADED}" if _needs_shading(span) else role)
+        if (first_output := run.forest.first_output_ms(run.trace, span)) is not None:
+            lane.mark(start + first_output, FIRST_OUTPUT, "text")
+        return lane.line()
 
 
-def ruler(axis: TimeAxis, width: int) -> Line:
-    line: Line = []
-    used = 0
-    for cell, label in axis.ticks(width):
-        if used <= cell and cell + 1 + len(label) <= width:
-            line += [(" " * (cell - used) + "▏", "faint"), (label, "muted")]
-            used = cell + 1 + len(label)
-    return [*line, (" " * (width - used), "")]
+def _needs_shading(span: Span) -> bool:
+    """Every other one of some parallel calls of one kind does, or their bars would merge into a slab."""
+    group = span.parent.children if span.parent else ()
+    if not group or not (index := siblings.index(group, span)) % 2:
+        return False
+    pairs = pairwise(group[index - 1 : index + 2])
+    return any(one.kind == other.kind and (one.ended_at_ms or 0) > other.sort_key for one, other in pairs)

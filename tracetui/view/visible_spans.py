@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tracetui.jobs import Job, in_steps
+from tracetui.jobs import Job, chunks
 from tracetui.model import siblings
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -101,6 +101,8 @@ class FilteredSpans(VisibleSpans):
 
 def filter_spans(trace: Trace, matches: Sequence[Span]) -> Job[FilteredSpans]:
     """`matches` is in display order."""
-    pruned = FilteredSpans(trace)
-    yield from in_steps(matches, pruned._keep)
-    return pruned
+    filtered = FilteredSpans(trace)
+    for some in chunks(matches):
+        filtered._keep(some)
+        yield
+    return filtered

@@ -1,0 +1,63 @@
+"""The spans that the jump keys visit: failures, open spans and attempts."""
+
+from dataclasses import dataclass, field
+
+from tracetui.analysis.outline import Outline
+from tracetui.analysis.recovery import Recovery
+from tracetui.jobs import Job, chunks
+from tracetui.model.span import Span
+
+
+@dataclass
+class Landmarks:
+    """In display order, but for `attempts`."""
+
+    failures: list[Span] = field(default_factory=list)
+    unrecovered: list[Span] = field(default_factory=list)
+    open: list[Span] = field(default_factory=list)
+    open_leaves: list[Span] = field(default_factory=list)
+    """The open spans with none beneath them: where the run is, or was."""
+    chain_starts: list[Span] = field(default_factory=list)
+    attempts: list[Span] = field(default_factory=list)
+    """Chain after chain, each from its first attempt through to its fallback."""
+    attempt_index: dict[Span, int] = field(default_factory=dict)
+
+
+def find_landmarks(outline: Outline, recovery: Recovery) -> Job[Landmarks]:
+    found, followers = Landmarks(), recovery.links.followers
+    followed: list[Span] = []
+    for some in chunks(outline.spans):
+        for span in [span for span in some if span.status != "ok"]:
+            if span.status == "open":
+                _add_open(found, outline, span)
+            elif span.status == "error":
+                found.failures.append(span)
+                if span not in recovery.recovered_by:
+                    found.unrecovered.append(span)
+        if followers:
+            followed += [span for span in some if span in followers]
+        yield
+    _list_attempts(found, recovery, followed)
+    return found
+
+
+def _add_open(found: Landmarks, outline: Outline, span: Span) -> None:
+    leaves = found.open_leaves
+    if leaves and (span.parent is leaves[-1] or outline.position(span) in outline.beneath(leaves[-1])):
+        leaves.pop()
+    found.open.append(span)
+    leaves.append(span)
+
+
+def _list_attempts(found: Landmarks, recovery: Recovery, followed: list[Span]) -> None:
+    links = recovery.links
+    starts = [span for span in followed if span not in links.retry_of and span not in links.fallback_for]
+    found.chain_starts = starts or followed
+    # A ring of declared retries has no start, so every followed span gets its turn after the starts.
+    pending = (starts + followed)[::-1]
+    while pending:
+        span = pending.pop()
+        if span not in found.attempt_index:
+            found.attempt_index[span] = len(found.attempts)
+            found.attempts.append(span)
+            pending += sorted(links.followers.get(span, ()), reverse=True)

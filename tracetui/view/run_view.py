@@ -1,0 +1,70 @@
+"""One run as it is drawn: what the tree, the timeline, the header and the details all read."""
+
+from collections.abc import Container
+
+from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.headline import brief_error
+from tracetui.analysis.reasons import COMPLETION_MISSING
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.forest import Forest
+from tracetui.model.span import Span
+from tracetui.model.trace import Trace
+from tracetui.view.time_axis import TimeAxis
+from tracetui.view.visible_spans import VisibleSpans
+
+# The parts of an analysis that drawing reads.
+DRAWN_PARTS = ("landmarks", "summary", "subtree_usage", "time_limits", "self_times")
+_REMEMBERED_ERRORS = 1000
+
+
+class RunView:
+    def __init__(self, forest: Forest, trace: Trace, analysis: TraceAnalysis | None = None) -> None:
+        self.forest, self.trace = forest, trace
+        self.analysis = analysis
+        """None while a large run is loading."""
+        self.visible = VisibleSpans(trace)
+        self.matches: Container[Span] = ()
+        self.path: CriticalPath | None = None
+        """Set while the critical path is asked for."""
+        self.is_settled = True
+        """While it is not, a span that is merely open lacks nothing."""
+        self.axis = TimeAxis()
+        start_ms, self.until_ms = self.extent()
+        """How far open spans are known to have lasted."""
+        self.axis.cover(start_ms, self.until_ms)
+        self._errors: dict[Span, str] = {}
+
+    @property
+    def drawn_path(self) -> CriticalPath | None:
+        return self.path if self.path and self.path.basis else None
+
+    def extent(self) -> tuple[float, float]:
+        """The run's first and last believable times."""
+        earliest, latest = self.analysis.time_limits if self.analysis else (None, None)
+        return (
+            self.trace.earliest_ms if earliest is None else earliest,
+            self.forest.latest_ms(self.trace) if latest is None else latest,
+        )
+
+    def tone(self, span: Span) -> str:
+        """The role that the span's status is drawn in."""
+        return "recovered" if self.analysis and span in self.analysis.recovery.recovered_by else span.status
+
+    def open_ms(self, span: Span) -> float | None:
+        """How long an open span has lasted at least."""
+        if span.status != "open" or span.started_at_ms is None:
+            return None
+        return self.until_ms - span.started_at_ms
+
+    def reason(self, span: Span) -> str | None:
+        """Why the span is open or cancelled, if that is worth saying."""
+        reason = self.analysis.reasons.of(span) if self.analysis else None
+        return None if reason == COMPLETION_MISSING and not self.is_settled else reason
+
+    def error(self, span: Span) -> str:
+        """Remembered, because finding it out may read the file."""
+        if span not in self._errors:
+            if len(self._errors) > _REMEMBERED_ERRORS:
+                self._errors.clear()
+            self._errors[span] = brief_error(self.analysis or TraceAnalysis(self.forest, self.trace), span)
+        return self._errors[span]
