@@ -1,18 +1,17 @@
-"""Judging and comparing as the explorer does: before the run is over, and a slice at a time."""
+"""Judging as the explorer does, before the run is over."""
 
 import pytest
 
 from tests.contracts.runs import ANY, agent
 from tests.support import T0, append, ended, span, started
+from tracetui.analysis.live_diagnostics import find_diagnostics
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.judge import judge
 from tracetui.contracts.loading import load_contract
-from tracetui.diff.compare import compare_runs
 from tracetui.jobs import finish
 from tracetui.model.assembler import PendingLimits
 from tracetui.model.loader import Loader, load
 from tracetui.sources.inputs import Inputs
-from tracetui.view.differences import difference_lines
-from tracetui.view.text import plain
 
 RULES = """
     run: {required_root: agent, status: ok}
@@ -27,10 +26,9 @@ def pending(contract, write):
 
     def pending(*records, settled=False):
         with load([str(write(*records))]) as loader:
-            job = judge(
-                load_contract(contract(RULES)), loader.forest, loader.forest.traces[0], settled=settled
-            )
-            return {violation.rule: violation.pending for violation in finish(job).violations}
+            analysis = TraceAnalysis(loader.forest, loader.forest.traces[0])
+            verdict = judge(load_contract(contract(RULES)), analysis, settled=settled)
+            return {violation.rule: violation.pending for violation in verdict.violations}
 
     return pending
 
@@ -67,31 +65,20 @@ def test_an_end_that_waited_too_long_fails_its_run(contract, write):
         finish(loader.catch_up())
         append(path, ended("x"))
         finish(loader.catch_up())
-        job = judge(load_contract(contract(ANY)), loader.forest, loader.forest.traces[0], settled=False)
-        assert [(v.span_id, v.pending) for v in finish(job).violations] == [("x", False)]
+        analysis = TraceAnalysis(loader.forest, loader.forest.traces[0])
+        verdict = judge(load_contract(contract(ANY)), analysis, settled=False)
+        assert [(v.span_id, v.pending) for v in verdict.violations] == [("x", False)]
 
 
-def test_jobs_pause_often_and_survive_a_growing_trace(contract, write):
-    path = write(started("agent"), *(span(f"s{n}", "agent", n, n + 1, name="plan") for n in range(5000)))
-    with Loader(Inputs([str(path)], wake=lambda: None)) as loader:
-        finish(loader.catch_up())
-        forest, (trace,) = loader.forest, loader.forest.traces
-        jobs = (
-            judge(load_contract(contract(RULES)), forest, trace, settled=False),
-            compare_runs(forest, trace, trace),
-        )
-        for name, job in zip("jc", jobs, strict=True):
-            pauses = 0
-            for pauses, _ in enumerate(job, 1):
-                new = f"{name}{pauses}"
-                append(path, span(new, "agent", -pauses), span(new + "-orphan", f"{name}{pauses + 1}"))
-                finish(loader.catch_up())
-            assert pauses >= 5
-
-
-def test_two_runs_are_compared_whatever_their_roots_are_called(write):
-    with load([str(write(agent("plan"), agent("plan", "rm", trace="u", name="agent2")))]) as loader:
-        comparison = finish(compare_runs(loader.forest, *loader.forest.traces))
-    heading, root, child = map(plain, difference_lines(comparison))
-    assert heading == "DIFFERENT agent  2 differences"
-    assert root.startswith("  ~ agent2  root agent → agent2") and child.startswith("  + └─ rm   new")
+@pytest.mark.parametrize("settled", [True, False])
+def test_integrity_rules_and_diagnostics_say_the_same(contract, write, settled):
+    damage = started("open", "a"), span("orphan", "gone"), span("p", "q"), span("q", "p"), ended("stray")
+    with load([str(write(agent(), *damage))]) as loader:
+        found = finish(find_diagnostics(loader, loader.forest.traces, settled=settled))
+        analysis = TraceAnalysis(loader.forest, loader.forest.traces[0])
+        violations = judge(load_contract(contract(ANY)), analysis, settled=settled).violations
+    assert len(violations) == 5
+    for pending, diagnostics in ((False, found.faults), (True, found.waiting)):
+        assert {each.message for each in diagnostics.kept} == {
+            v.message.replace(f" ({v.span_id})", "") + "." for v in violations if v.pending == pending
+        }

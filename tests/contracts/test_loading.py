@@ -15,6 +15,10 @@ from tracetui.contracts.loading import load_contract
         ("# nothing yet\n---\n", 1, "is empty"),
         ("{}", 1, "states no rule"),
         ("run: {}\ngates: {links: declared}", 1, "states no rule"),
+        ("gates: {max_attempts: null}", 1, "states no rule"),
+        ("gates:\n  baseline: old.jsonl", 2, "it belongs under retry_norm"),
+        ("run:\n  gates: {}", 2, "it belongs at the top level"),
+        ("run:\n  forbid: [rm]", 2, "it belongs under a span's name"),
         ("- run", 1, "must be a mapping"),
         ("run: {status: ok}\nchildern: {}", 2, "did you mean 'children'?"),
         ("run:\n  maxDepth: 3", 2, "did you mean 'max_depth'?"),
@@ -91,9 +95,9 @@ def test_numbers_and_switches_as_people_write_them(contract):
         run: {max_spans: 10_000, max_tokens: 1e5, max_depth: ~}
         integrity: {no_cycles: off, single_root: Yes}
     """
-    loaded = load_contract(contract(text))
-    assert (loaded.run.max_spans, loaded.run.max_tokens, loaded.run.max_depth) == (10_000, 100_000, None)
-    assert "no_cycles" not in loaded.integrity and "single_root" in loaded.integrity
+    settings = {rule.key: rule.setting for rule in load_contract(contract(text)).rules}
+    assert (settings["max_spans"], settings["max_tokens"]) == (10_000, 100_000)
+    assert "max_depth" not in settings and "no_cycles" not in settings and settings["single_root"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])

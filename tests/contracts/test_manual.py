@@ -8,6 +8,7 @@ import pytest
 from tests.contracts.runs import agent
 from tests.support import ROOT
 from tracetui.contracts.loading import load_contract
+from tracetui.contracts.rule import RULES
 
 MANUAL = (ROOT / "docs" / "contracts.md").read_text(encoding="utf-8")
 
@@ -25,7 +26,12 @@ def test_commands_print_what_is_shown(tracetui, monkeypatch, example):
 
 def test_the_reference_contract_loads(contract, write):
     write(agent(), name="history.jsonl")
-    assert len(load_contract(contract(blocks("yaml")[0])).span_rules) == 3
+    rules = load_contract(contract(blocks("yaml")[0])).rules
+    assert len({rule.place.line for rule in rules if rule.place.owner}) == 3
+
+
+def test_every_rule_is_in_the_manual():
+    assert RULES and [rule.key for rule in RULES if f"`{rule.key}" not in MANUAL] == []
 
 
 def test_the_example_test_passes(monkeypatch):

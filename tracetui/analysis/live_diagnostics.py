@@ -1,12 +1,20 @@
 """The diagnostics that a later event could still clear, found by looking at the forest as it stands."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tracetui.analysis.reasons import COMPLETION_MISSING, Reasons
-from tracetui.jobs import Job, gather
-from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, clip_id, clip_name
+from tracetui.analysis.faults import (
+    SpanFaults,
+    cycles,
+    is_settled,
+    missing_parents,
+    open_spans,
+    unmatched_end,
+)
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.jobs import Job, chunks
+from tracetui.model.diagnostics import KEPT_PER_CODE, Diagnostic, Diagnostics, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
 from tracetui.model.loader import Loader
 from tracetui.model.span import Span
@@ -32,111 +40,67 @@ def find_diagnostics(
             found.waiting.add(
                 Diagnostic(torn.code, None, None, torn.file, torn.line, "Waiting for the rest of the line.")
             )
-    yield from _add_waiting_ends(found, forest, traces, settled)
-    untidy = yield from gather(traces, lambda some: [trace for trace in some if _has_faults(trace)])
-    for trace in untidy:
-        is_settled = settled or trace.id in forest.terminations
-        yield from add_unfinished(found.faults if is_settled else found.waiting, forest, trace, is_settled)
-        yield from _add_suspect_time(found.faults, trace)
-        _add_cycles(found.faults, trace)
+    _add_unmatched_ends(found, forest, traces, settled)
+    for some in chunks(traces):
+        for trace in some:
+            if trace.open_count or trace.unattached or _has_suspect_time(trace):
+                yield from _add_span_faults(found, TraceAnalysis(forest, trace), settled)
+                yield
         yield
     return found
 
 
-def add_unfinished(into: Diagnostics, forest: Forest, trace: Trace, settled: bool) -> Job[None]:
-    """Open spans, and spans whose parent is missing."""
-    reasons = Reasons(forest, trace)
-
-    def still_open(span: Span) -> str:
-        reason = reasons.of(span) or ""
-        if not settled:
-            return "has not ended yet"
-        return "started and never ended" + ("" if reason == COMPLETION_MISSING else f" ({clip_name(reason)})")
-
-    def parentless(span: Span) -> str:
-        parent_id = clip_id(trace.parent_id(span) or "")
-        return (
-            f"names the parent {parent_id}, which is not in the input"
-            if settled
-            else f"is waiting for parent {parent_id}"
-        )
-
+def _add_span_faults(found: LiveDiagnostics, analysis: TraceAnalysis, settled: bool) -> Job[None]:
+    trace = analysis.trace
+    settled = is_settled(analysis.forest, trace.id, settled)
     if trace.open_count:
-        spans = yield from gather(trace.spans, lambda some: [span for span in some if span.status == "open"])
-        _add_all(into, "span_left_open", trace, spans, len(spans), still_open)
-    groups = [group for parent_id, group in trace.unattached.items() if parent_id not in trace.by_id]
-    orphans = (span for group in groups for span in group)
-    _add_all(into, "parent_missing", trace, orphans, sum(map(len, groups)), parentless)
+        _add(found, trace, (yield from open_spans(analysis, settled)))
+    if _has_suspect_time(trace):
+        _add(found, trace, (yield from _first_suspect_time(trace)))
+    _add(found, trace, missing_parents(trace, settled))
+    _add(found, trace, cycles(trace))
 
 
-def _add_cycles(into: Diagnostics, trace: Trace) -> None:
-    members = [group[0] for parent_id, group in trace.unattached.items() if parent_id in trace.by_id]
-
-    def circular(span: Span) -> str:
-        parent = trace.by_id[trace.parent_id(span) or ""]
-        return (
-            "is its own parent"
-            if parent is span
-            else f"is an ancestor of its own parent, {clip_name(parent.name)}"
-        )
-
-    _add_all(into, "cycle_detected", trace, members, len(members), circular)
+def _add(found: LiveDiagnostics, trace: Trace, faults: SpanFaults) -> None:
+    into = found.waiting if faults.pending else found.faults
+    room = max(KEPT_PER_CODE - into.counts[faults.code], 0)
+    for span in faults.spans[:room]:
+        message = f"{clip_name(span.name)} {faults.describe(span)}."
+        into.add(Diagnostic(faults.code, trace.id, span.id, span.ref.file, span.ref.line, message))
+    if len(faults.spans) > room:
+        into.counts[faults.code] += len(faults.spans) - room
 
 
-def _add_suspect_time(into: Diagnostics, trace: Trace) -> Job[None]:
-    def unit(span: Span) -> str | None:
-        return _likelier_unit(span.started_at_ms) or _likelier_unit(span.ended_at_ms)
-
-    def complaint(span: Span) -> str:
-        return f"has times that look like {unit(span)} where milliseconds belong; they are shown as written"
-
-    if _likelier_unit(trace.earliest_ms) or _likelier_unit(trace.latest_ms):
-        spans = yield from gather(trace.spans, lambda some: islice(filter(unit, some), 1))
-        _add_all(into, "suspect_time", trace, spans[:1], len(spans[:1]), complaint)
-
-
-def _add_waiting_ends(
+def _add_unmatched_ends(
     found: LiveDiagnostics, forest: Forest, traces: Sequence[Trace], settled: bool
-) -> Job[None]:
+) -> None:
     ends: Collection[WaitingEnd] = forest.waiting_ends.values()
     if ends and len(traces) < len(forest.traces):
         ids = {trace.id for trace in traces}
-
-        def is_wanted(end: WaitingEnd) -> bool:
-            return end.event.trace_id in ids or end.event.trace_id not in forest.by_id
-
-        ends = yield from gather(list(ends), lambda some: filter(is_wanted, some))
-    count = len(ends)
+        ends = [end for end in ends if end.event.trace_id in ids or end.event.trace_id not in forest.by_id]
     for end in islice(ends, KEPT_PER_CODE):
-        count -= 1
-        if settled or end.event.trace_id in forest.terminations:
-            found.faults.add(end.diagnostic())
-        else:
-            found.waiting.add(end.diagnostic("is waiting for its start"))
-    if count:
-        (found.faults if settled else found.waiting).counts["end_without_start"] += count
+        is_over = is_settled(forest, end.event.trace_id, settled)
+        (found.faults if is_over else found.waiting).add(unmatched_end(end, is_over))
+    if len(ends) > KEPT_PER_CODE:
+        (found.faults if settled else found.waiting).counts["end_without_start"] += len(ends) - KEPT_PER_CODE
 
 
-def _add_all(
-    into: Diagnostics, code: Code, trace: Trace, spans: Iterable[Span], count: int, say: Callable[[Span], str]
-) -> None:
-    room = max(KEPT_PER_CODE - into.counts[code], 0)
-    for span in islice(spans, room):
-        ref = span.ref
-        into.add(
-            Diagnostic(code, trace.id, span.id, ref.file, ref.line, f"{clip_name(span.name)} {say(span)}.")
-        )
-    if count > room:
-        into.counts[code] += count - room
+def _has_suspect_time(trace: Trace) -> bool:
+    return bool(_likelier_unit(trace.earliest_ms) or _likelier_unit(trace.latest_ms))
 
 
-def _has_faults(trace: Trace) -> bool:
-    return bool(
-        trace.open_count
-        or trace.unattached
-        or _likelier_unit(trace.earliest_ms)
-        or _likelier_unit(trace.latest_ms)
-    )
+def _first_suspect_time(trace: Trace) -> Job[SpanFaults]:
+    def unit(span: Span) -> str | None:
+        return _likelier_unit(span.started_at_ms) or _likelier_unit(span.ended_at_ms)
+
+    def describe(span: Span) -> str:
+        return f"has times that look like {unit(span)} where milliseconds belong; they are shown as written"
+
+    for some in chunks(trace.spans):
+        if first := next(filter(unit, some), None):
+            return SpanFaults("suspect_time", [first], describe)
+        yield
+    return SpanFaults("suspect_time", [], describe)
 
 
 def _likelier_unit(time_ms: float | None) -> str | None:

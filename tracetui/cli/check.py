@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -41,7 +41,7 @@ def command(
     junit: Path | None,
     folder: Path | None,
 ) -> None:
-    """Judge every run by a contract.
+    """Check every run against a contract.
 
     Exits 0 if all runs pass, 1 if a run fails or a line cannot be read, and 2 if the check could not
     be made. Without FILES it reads standard input.
@@ -50,6 +50,7 @@ def command(
     from tracetui.contracts.report import check_runs
     from tracetui.export.files import file_for, protect_inputs
     from tracetui.model.loader import load
+    from tracetui.view.units import counted
     from tracetui.view.verdicts import junit_xml, report_lines
 
     if folder and folder.is_dir() and any(os.path.isdir(name) and folder.samefile(name) for name in files):
@@ -61,7 +62,7 @@ def command(
     click.get_current_context().call_on_close(loader.inputs.close)
     report = check_runs(contract, loader.forest, trace_id, last=last)
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
-    baseline: Sequence[str] = contract.gates.retry_norm.files if contract.gates.retry_norm else ()
+    baseline = [file for rule in contract.rules for file in rule.files]
     inputs = [contract_file, *baseline, *(source.name for source in loader.inputs.sources)]
     protect_inputs([*kept.values(), *([junit] if junit else [])], inputs)
     if junit:
@@ -69,25 +70,25 @@ def command(
         junit.write_bytes(junit_xml(report))
     if kept:
         _keep(loader.forest, kept)
-    with even_if_unread(sys.stdout):
+    with ignore_closed_pipe(sys.stdout):
         if as_json:
             output.print_json(report.as_json())
         else:
             output.print_lines(report_lines(report))
-    with even_if_unread(sys.stderr):
+    with ignore_closed_pipe(sys.stderr):
         for warning in report.warnings:
             output.warn(f"warning: {warning}")
         for source in loader.inputs.sources:
             if os.path.isfile(source.name) and not os.path.getsize(source.name):
-                output.warn(f"warning: {source.name} is empty, so no run of it was judged")
+                output.warn(f"warning: {source.name} is empty, so it has no run to check")
         if kept:
-            output.warn(f"Saved {len(kept):,} failing run{'s' * (len(kept) > 1)} in {folder}.")
+            output.warn(f"Saved {counted(len(kept), 'failing run')} in {folder}.")
     if not report.passed:
         raise click.exceptions.Exit(FAILED)
 
 
 @contextmanager
-def even_if_unread(stream: TextIO) -> Iterator[None]:
+def ignore_closed_pipe(stream: TextIO) -> Iterator[None]:
     """The exit status is the result, so a reader that leaves early, as `head` does, must not change it."""
     try:
         yield
@@ -98,12 +99,11 @@ def even_if_unread(stream: TextIO) -> Iterator[None]:
 
 
 def _keep(forest: "Forest", paths: dict[str, Path]) -> None:
+    from tracetui.analysis.faults import ends_by_run
     from tracetui.contracts.evidence import evidence_of
-    from tracetui.contracts.integrity import ends_by_run
     from tracetui.export.files import create
-    from tracetui.jobs import finish
 
-    ends = finish(ends_by_run(forest))
+    ends = ends_by_run(forest)
     for trace_id, path in paths.items():
         events = evidence_of(forest, trace_id, ends.get(trace_id, ()))
         with create(path) as file:

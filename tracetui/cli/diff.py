@@ -5,7 +5,7 @@ import sys
 import click
 
 from tracetui.cli import output
-from tracetui.cli.check import FAILED, even_if_unread
+from tracetui.cli.check import FAILED, ignore_closed_pipe
 from tracetui.cli.selection import json_option
 
 _INPUT = click.Path(allow_dash=True, readable=False)
@@ -14,17 +14,18 @@ _INPUT = click.Path(allow_dash=True, readable=False)
 @click.command("diff")
 @click.argument("baseline", type=_INPUT)
 @click.argument("candidate", type=_INPUT)
-@click.option("--trace", "trace_id", metavar="ID", help="Only this run of the candidate; a prefix will do.")
+@click.option("--trace", "trace_id", metavar="ID", help="Only this run of the candidate; a prefix is enough.")
 @click.option("--last", is_flag=True, help="Only the newest run of the candidate.")
 @json_option
 def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_json: bool) -> None:
-    """Compare the shapes of runs, whatever their ids, times and order.
+    """Compare the steps and outcomes of runs, ignoring ids, times and order.
 
-    Exits 0 if the invariants hold, 1 if they differ, and 2 on trouble.
+    Exits 0 if they are the same, 1 if they differ, and 2 on an error.
     """
     from tracetui.diff.compare import compare_files
     from tracetui.model.loader import load
     from tracetui.view.differences import difference_lines
+    from tracetui.view.units import counted
 
     if baseline == candidate == "-":
         raise click.UsageError("Standard input can be the baseline or the candidate, not both.")
@@ -33,17 +34,17 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
         click.get_current_context().call_on_close(loader.inputs.close)
     chosen = after.forest.select(trace_id, last=last) if last or trace_id is not None else None
     comparison = compare_files(before.forest, after.forest, chosen)
-    with even_if_unread(sys.stdout):
+    with ignore_closed_pipe(sys.stdout):
         if as_json:
             output.print_json({"differs": comparison.differs, "pairings": comparison.pairings})
         else:
             output.print_lines(difference_lines(comparison))
-    with even_if_unread(sys.stderr):
+    with ignore_closed_pipe(sys.stderr):
         for name, forest in {baseline: before.forest, candidate: after.forest}.items():
             counts = forest.diagnostics.counts
             if lost := counts["bad_line"] + counts["torn_line"] + len(forest.waiting_ends):
                 output.warn(
-                    f"warning: {name} has {lost:,} faulty record{'s' * (lost > 1)} that could not be "
+                    f"warning: {name} has {counted(lost, 'faulty record')} that could not be "
                     "compared; `tracetui show` says which and why."
                 )
     if comparison.differs:

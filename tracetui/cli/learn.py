@@ -10,16 +10,18 @@ from tracetui.cli.selection import files_argument, read_runs, run_options
 @files_argument
 @run_options
 def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
-    """Print a first contract, which the given runs all pass."""
-    from tracetui.contracts.learning import damage_in, learn
+    """Print a first contract that all the given runs pass."""
+    from tracetui.contracts.learning import Examples, learn
 
     loader, traces = read_runs(files, trace_id, last)
     click.get_current_context().call_on_close(loader.inputs.close)
-    damage = damage_in(loader.forest, trace_id, last=last)
-    output.write(learn(loader.forest, traces, damage).encode())
+    seen = Examples(loader.forest, trace_id, last=last)
+    output.write(learn(seen).encode())
     output.warn_of_unread_lines(loader.forest)
-    if damage:
-        output.warn(f"warning: these runs are damaged, so the contract switches off {', '.join(damage)}.")
+    if seen.damage:
+        output.warn(
+            f"warning: these runs are damaged, so the contract switches off {', '.join(seen.damage)}."
+        )
     if failed := sum(trace.status in ("error", "cancelled") for trace in traces):
         output.warn(
             f"warning: {failed:,} of these runs did not succeed, and the contract lets such runs pass."

@@ -1,1 +1,1 @@
-"""The shape that a run must have: contracts, gates, and the comparison of runs."""
+"""Contracts: the rules that a run must keep, and how they are read, checked and learned."""

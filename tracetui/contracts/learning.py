@@ -1,143 +1,81 @@
 """Writes a first contract, which the runs that it is learned from all pass."""
 
-import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from tracetui.contracts.contract import INTEGRITY_RULES, Contract, Gates, RunRules
-from tracetui.contracts.report import check_runs
-from tracetui.contracts.selectors import exactly
+from tracetui.contracts.contract import Contract
+from tracetui.contracts.judge import verdict_on
+from tracetui.contracts.loading import rules_in, section_names
+from tracetui.contracts.report import chosen_runs
+from tracetui.contracts.rule import RULES, Learned
+from tracetui.contracts.selectors import Selectors
 from tracetui.contracts.yaml_values import MOST_BYTES
-from tracetui.diff.path_tree import Branch, PathTree, path_tree_of
-from tracetui.jobs import finish
+from tracetui.diff.path_tree import PathTree
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
 
-_SPARE_LEVELS = 2
-_SPARE_ATTEMPTS = 1
-_SPARE_PERCENT = 50
-# Past these, names are data (a query, an id) sooner than steps, and no rule for anyone to edit.
-_LONGEST_NAME = 100
-_MOST_ROOT_NAMES = 20
-_MOST_CHILDREN = 100
 _LINE_CELLS = 100
 _PLAIN = re.compile(r"[A-Za-z_]([\w ./-]*[\w./-])?", re.ASCII)
 # tracetui reads these as names, but an editor or another YAML tool would not.
 _YAML_WORDS = frozenset({"true", "false", "yes", "no", "on", "off", "null", "y", "n"})
 
 
-def damage_in(forest: Forest, prefix: str | None, *, last: bool) -> dict[str, str]:
-    """The integrity rules that the chosen runs break, each with the id of a run that does."""
-    bare = Contract("", RunRules(max_depth=None, max_spans=None), (), Gates(), frozenset(INTEGRITY_RULES), {})
-    runs = check_runs(bare, forest, prefix, last=last).runs
-    return {v.rule.removeprefix("integrity."): run.trace_id for run in reversed(runs) for v in run.violations}
+class Examples:
+    """The runs that rules learn from."""
+
+    def __init__(self, forest: Forest, prefix: str | None, *, last: bool) -> None:
+        self.tree = PathTree()
+        self.traces: list[Trace] = []
+        self.damage: dict[str, str] = {}
+        """The integrity rules that are broken, each with the id of a run that breaks it."""
+        selectors = Selectors()
+        integrity = Contract("", rules_in("integrity", None, selectors), selectors)
+        for run in chosen_runs(integrity, forest, prefix, last=last):
+            self.traces.append(run.trace)
+            if run.trace.spans:
+                self.tree.add(run.analysis)
+            for violation in verdict_on(run).violations:
+                self.damage.setdefault(violation.rule.removeprefix("integrity."), run.trace.id)
+        self.all_have_roots = all(trace.roots for trace in self.traces)
 
 
-def learn(forest: Forest, traces: Sequence[Trace], damage: dict[str, str]) -> str:
-    shape = finish(path_tree_of(forest, traces))
-    # Runs that left only ends have no root, and are not among the traces.
-    is_rooted = "single_root" not in damage or (
-        all(trace.roots for trace in traces) and not forest.waiting_ends
-    )
-    count = len(traces)
-    sections = [
-        [
-            f"# Learned from {count:,} run{'s' * (count > 1)}. Keep the rules that must hold, "
-            "and delete those that only happened to."
-        ],
-        ["run:", *(_root_rules(shape, traces) if is_rooted else ()), *_caps(shape)],
-        list(_children(shape)),
-        list(_gates(shape)),
-        list(_integrity(damage)),
+def learn(seen: Examples) -> str:
+    count = len(seen.tree.runs)
+    lines = [
+        f"# Learned from {count:,} {'run' if count == 1 else 'runs'}. "
+        "Keep the rules that must hold, and delete those that only happened to."
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+    for section in section_names():
+        if body := list(_section(section, seen)):
+            lines += ["", f"{section}:", *body]
+    return "\n".join(lines) + "\n"
 
 
-def _root_rules(shape: PathTree, traces: Sequence[Trace]) -> Iterator[str]:
-    labels = shape.rooted.children
-    if len(labels) <= _MOST_ROOT_NAMES and all(len(label) <= _LONGEST_NAME for label in labels):
-        yield from _one_or_list("  required_root", list(map(_selector, sorted(labels))))
-    yield from _one_or_list("  status", sorted({root.status for trace in traces for root in trace.roots}))
-
-
-def _caps(shape: PathTree) -> Iterator[str]:
-    yield _cap(
-        "max_depth", shape.depth + _SPARE_LEVELS, f"deepest seen {shape.depth:,}, plus {_SPARE_LEVELS}"
-    )
-    spans, tokens = max(run.span_count for run in shape.runs), max(run.tokens or 0 for run in shape.runs)
-    for key, most in (("max_spans", spans), ("max_tokens", tokens)):
-        if most > 0:
-            cap = math.ceil(most * (100 + _SPARE_PERCENT) / 100)
-            yield _cap(key, cap, f"most seen {most:,}, plus {_SPARE_PERCENT}%")
-
-
-def _children(shape: PathTree) -> Iterator[str]:
-    refs: dict[str, list[Branch]] = {}
-    for branch in shape.branches():
-        refs.setdefault(branch.label, []).append(branch)
+def _section(section: str, seen: Examples) -> Iterator[str]:
+    by_owner: dict[str | None, list[str]] = {}
+    for rule in RULES:
+        if rule.sections[0] == section:
+            for learned in rule.learn(seen):
+                by_owner.setdefault(learned.owner, []).extend(_entry(rule.key, learned))
     room = MOST_BYTES // 4
-    lines: list[str] = []
-    for label, branches in refs.items():
-        # A selector matches names as well as labels, so a rule can bind spans of other branches too.
-        always = _always_beneath([*branches, *shape.also_named.get(label, ())])
-        names = sorted(name for name in always if len(name) <= _LONGEST_NAME)[:_MOST_CHILDREN]
-        if not names or len(label) > _LONGEST_NAME:
-            continue
-        rule = [f"  {_selector(label)}:", *_list("    require_all", list(map(_selector, names)))]
-        if (room := room - len("\n".join(rule).encode())) < 0:
-            lines.append("  # The runs have too many different names to give each a rule.")
-            break
-        lines += rule
-    if any(not line.startswith("  #") for line in lines):
-        yield from ["children:", *lines]
+    for owner, lines in by_owner.items():
+        block = lines if owner is None else [f"  {_quoted(owner)}:", *lines]
+        if (room := room - len("\n".join(block).encode())) < 0:
+            yield "  # The runs have too many different names to give each a rule."
+            return
+        yield from block
 
 
-def _always_beneath(branches: Iterable[Branch]) -> set[str]:
-    """The labels of the children that every span of these branches has, mishaps aside."""
-    always: set[str] | None = None
-    for branch in branches:
-        spans = sum(visit.count for visit in branch.visits.values())
-        always = {
-            label
-            for label, child in branch.children.items()
-            if (always is None or label in always) and sum(v.parents for v in child.visits.values()) == spans
-        }
-        if not always:
-            break
-    return always or set()
-
-
-def _gates(shape: PathTree) -> Iterator[str]:
-    most = max(visit.attempts for branch in shape.branches() for visit in branch.visits.values())
-    if most > 1:
-        yield "gates:"
-        yield _cap("max_attempts", most + _SPARE_ATTEMPTS, f"most seen {most:,}, plus {_SPARE_ATTEMPTS}")
-
-
-def _integrity(damage: dict[str, str]) -> Iterator[str]:
-    if damage:
-        yield "integrity:  # Off only because these runs are damaged: learn from whole ones if you can."
-    for rule in INTEGRITY_RULES:
-        if rule in damage:
-            yield f"  {rule}: false  # run {_quoted(damage[rule][:_LONGEST_NAME])}"
-
-
-def _cap(key: str, cap: int, why: str) -> str:
-    return f"  {key}: {cap}".ljust(22) + f"  # {why}"
-
-
-def _one_or_list(key: str, items: Sequence[str]) -> list[str]:
-    return [f"{key}: {items[0]}"] if len(items) == 1 else _list(key, items)
-
-
-def _list(key: str, items: Collection[str]) -> list[str]:
-    line = f"{key}: [{', '.join(items)}]"
-    indent = " " * (len(key) - len(key.lstrip()) + 2)
-    return [line] if len(line) <= _LINE_CELLS else [f"{key}:", *(f"{indent}- {item}" for item in items)]
-
-
-def _selector(name: str) -> str:
-    return _quoted(exactly(name))
+def _entry(key: str, learned: Learned) -> list[str]:
+    indent, value = "  " if learned.owner is None else "    ", learned.value
+    if isinstance(value, list):
+        items = [_quoted(item) for item in value]
+        line = f"{indent}{key}: [{', '.join(items)}]"
+        if len(line) > _LINE_CELLS:
+            return [f"{indent}{key}:", *(f"{indent}  - {item}" for item in items)]
+    else:
+        line = f"{indent}{key}: {_quoted(value) if isinstance(value, str) else str(value).lower()}"
+    return [f"{line:22}  # {learned.comment}" if learned.comment else line]
 
 
 def _quoted(text: str) -> str:

@@ -1,20 +1,22 @@
 """The result of a whole check: a verdict on each run, and what concerns them all."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
+from tracetui.analysis.faults import ends_by_run
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.contract import Contract
-from tracetui.contracts.integrity import ends_by_run
-from tracetui.contracts.judge import Judge
-from tracetui.contracts.selectors import KIND_PREFIX, STANDARD_KINDS, Selector
+from tracetui.contracts.judge import verdict_on
+from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
-from tracetui.jobs import finish
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
-from tracetui.model.forest import Forest, WaitingEnd, recency
+from tracetui.model.forest import Forest, recency
+from tracetui.model.span import STANDARD_KINDS
 from tracetui.model.trace import Trace
 
 _UNREAD: tuple[Code, ...] = ("bad_line", "torn_line")
@@ -73,59 +75,68 @@ class Report:
 def check_runs(
     contract: Contract, forest: Forest, prefix: str | None = None, *, last: bool = False
 ) -> Report:
-    ends = finish(ends_by_run(forest))
-    judge = Judge(contract, forest, ends)
-    traces = _chosen(forest, ends, prefix, last)
-    runs = [finish(judge.verdict(trace)) for trace in traces]
-    warnings = [*_unmatched(contract, judge.matched, traces), *_unjudged(runs)]
+    runs: list[Verdict] = []
+    traces: list[Trace] = []
+    matched: set[Selector] = set()
+    for run in chosen_runs(contract, forest, prefix, last=last):
+        runs.append(verdict_on(run))
+        traces.append(run.trace)
+        matched.update(run.positions)
+    warnings = [*_unmatched(contract, matched, traces), *_unjudged(runs)]
     unread = [found for found in forest.diagnostics.in_order() if found.code in _UNREAD]
     unread_count = sum(forest.diagnostics.counts[code] for code in _UNREAD)
     return Report(contract.file, runs, unread, unread_count, warnings)
 
 
-def _chosen(
-    forest: Forest, ends: Mapping[str, Sequence[WaitingEnd]], prefix: str | None, last: bool
-) -> list[Trace]:
+def chosen_runs(contract: Contract, forest: Forest, prefix: str | None, *, last: bool) -> Iterator[JudgedRun]:
     """A run that left only ends is no trace in the forest, but it ran, so it is judged as an empty one."""
+    ends = ends_by_run(forest)
     spanless = [trace_id for trace_id in ends if trace_id not in forest.by_id]
     if prefix is not None:
-        return [Trace(prefix) if prefix in spanless else forest.find(prefix)]
-    if not last:
-        return forest.traces + [Trace(trace_id) for trace_id in spanless]
-    newest = forest.newest()
-
-    def may_be_newer(trace_id: str) -> bool:
-        times = (end.event.timestamp_ms for end in ends[trace_id])
-        return any(at_ms is None or at_ms >= recency(newest) for at_ms in times)
-
-    return [newest, *map(Trace, filter(may_be_newer, spanless))]
+        traces = [Trace(prefix) if prefix in spanless else forest.find(prefix)]
+    elif last:
+        traces = [forest.newest()]
+        for trace_id in spanless:
+            times = (end.event.timestamp_ms for end in ends[trace_id])
+            if any(at_ms is None or at_ms >= recency(traces[0]) for at_ms in times):
+                traces.append(Trace(trace_id))
+    else:
+        traces = [*forest.traces, *map(Trace, spanless)]
+    for trace in traces:
+        yield JudgedRun(contract, TraceAnalysis(forest, trace), ends.get(trace.id, ()))
 
 
 def _unmatched(contract: Contract, matched: set[Selector], traces: Sequence[Trace]) -> Iterator[str]:
     """A misspelt key, or a misspelt kind to forbid, would otherwise pass for ever in silence."""
-    names: list[str] = []
-    idle = [rules for rules in contract.span_rules if rules.key not in matched]
-    if idle:
-        spans = islice((span for trace in traces for span in trace.spans), _SPANS_SEARCHED)
-        names = list(dict.fromkeys(span.label[:100] for span in spans))[:_NAMES_SEARCHED]
-    for index, rules in enumerate(idle):
-        advice = _advice(rules.key, names) if index < _MOST_SUGGESTIONS else ""
-        key = clip_name(rules.key.text)
-        complaint = f"{key!r} under {rules.scope} matched no span, so its rules were not applied"
-        yield f"{contract.file}:{rules.line}: {complaint}{advice or '.'}"
-    for selector, line in contract.selectors.items():
-        is_odd_kind = selector.of_kind and not any(map(selector.fits, STANDARD_KINDS))
-        if is_odd_kind and selector not in matched and selector not in contract.rules_by_key:
+    owners = {
+        (rule.place.section, rule.place.owner): rule.place.line for rule in contract.rules if rule.place.owner
+    }
+    idle = [(section, owner, line) for (section, owner), line in owners.items() if owner not in matched]
+    spans = islice((span for trace in traces for span in trace.spans), _SPANS_SEARCHED if idle else 0)
+    names = list(dict.fromkeys(span.label[:100] for span in spans))[:_NAMES_SEARCHED]
+    for index, (section, owner, line) in enumerate(idle):
+        complaint = f"{clip_name(owner.text)!r} under {section} matched no span"
+        advice = _advice(owner, names if index < _MOST_SUGGESTIONS else ())
+        yield f"{contract.file}:{line}: {complaint}, so its rules were not applied{advice}"
+    accounted_for = matched | {owner for _, owner in owners}
+    for selector, line in contract.selectors.lines.items():
+        if _is_odd_kind(selector) and selector not in accounted_for:
             complaint = f"{clip_name(selector.text)!r} is no standard kind, and matched no span"
-            yield f"{contract.file}:{line}: {complaint}{_advice(selector, ()) or '.'}"
+            yield f"{contract.file}:{line}: {complaint}{_advice(selector, ())}"
+
+
+def _is_odd_kind(selector: Selector) -> bool:
+    return selector.of_kind and not any(map(selector.fits, STANDARD_KINDS))
 
 
 def _advice(selector: Selector, names: Sequence[str]) -> str:
-    word = selector.text.removeprefix(KIND_PREFIX)[:100]
-    if selector.of_kind and any(map(selector.fits, STANDARD_KINDS)):
-        return ""
-    nearest = get_close_matches(word, STANDARD_KINDS if selector.of_kind else names, 1, 0.7)
-    return f"; did you mean {KIND_PREFIX * selector.of_kind + nearest[0]!r}?" if nearest else ""
+    """The end of the sentence."""
+    if selector.of_kind:
+        names = STANDARD_KINDS if _is_odd_kind(selector) else ()
+    nearest = get_close_matches(selector.text.removeprefix(KIND_PREFIX)[:100], names, 1, 0.7)
+    if not nearest:
+        return "."
+    return f"; did you mean {KIND_PREFIX + nearest[0] if selector.of_kind else nearest[0]!r}?"
 
 
 def _unjudged(runs: Sequence[Verdict]) -> Iterator[str]:

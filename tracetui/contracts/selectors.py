@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from tracetui.contracts.yaml_values import Value
+from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import ATTRIBUTES_OF_KIND, Memo, Span
 
 KIND_PREFIX = "kind:"
-STANDARD_KINDS = ("run", "model", "tool", "retrieval", "decision", "fallback")
 _TOKEN = re.compile(r"\\[\\*:]|.", re.DOTALL)
 
 
@@ -52,18 +53,41 @@ def exactly(name: str) -> str:
     return escaped.replace(":", r"\:", 1) if name.startswith(KIND_PREFIX) else escaped
 
 
-class Matcher:
-    """Finds all the selectors that a span matches. Only those with wildcards are tried one by one."""
+def is_worth_naming(name: str) -> bool:
+    """A longer name is data, such as a query, sooner than a step, and no rule for anyone to edit."""
+    return len(name) <= 100
 
-    def __init__(self, selectors: Iterable[Selector]) -> None:
+
+def any_of(selectors: Iterable[Selector]) -> str:
+    return " or ".join(clip_name(selector.text) for selector in selectors)
+
+
+class Selectors:
+    """Those of one contract. To find the ones that a span matches, only wildcards are tried one by one."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Selector, int] = {}
+        """The line on which each first stands."""
+        self._by_text: dict[str, Selector] = {}
         self._literal: dict[tuple[bool, str], list[Selector]] = {}
         self._wild: list[Selector] = []
-        for selector in selectors:
+        self._known = Memo(self._find)
+
+    def parse(self, value: Value) -> Selector:
+        text = value.text()
+        if text.rstrip() == KIND_PREFIX:
+            value.refuse("kind: must be followed by a kind, as in kind:model.")
+        if text not in self._by_text:
+            selector = self._by_text[text] = parse_selector(text)
+            self.lines[selector] = value.line
             if len(selector.pieces) == 1:
                 self._literal.setdefault((selector.of_kind, selector.pieces[0]), []).append(selector)
             else:
                 self._wild.append(selector)
-        self._known = Memo(self._find)
+        return self._by_text[text]
+
+    def parse_all(self, values: Iterable[Value]) -> list[Selector]:
+        return list(dict.fromkeys(map(self.parse, values)))
 
     def of(self, span: Span) -> frozenset[Selector]:
         return self._known[span.name, span.label, span.attributes.kind]

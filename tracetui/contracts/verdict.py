@@ -1,7 +1,5 @@
 """What a contract has to say of one run."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
 from tracetui.model.diagnostics import Diagnostic, clip_id, clip_name
@@ -19,14 +17,6 @@ class Violation(Struct, rename="camel", frozen=True, gc=False):
     """The run is still going, and may yet satisfy the rule."""
     inferred: bool = False
     """It rests on a retry or a fallback that was inferred from timing."""
-
-    @classmethod
-    def at(
-        cls, span: Span, rule: str, complaint: str, *, pending: bool = False, inferred: bool = False
-    ) -> "Violation":
-        ref = span.ref
-        message = f"{named(span)} {complaint}{' (inferred from timing)' * inferred}"
-        return cls(rule, message, span.id, ref.file, ref.line, pending, inferred)
 
     @classmethod
     def of(cls, fault: Diagnostic, rule: str, *, pending: bool = False) -> "Violation":
@@ -48,11 +38,6 @@ class Verdict(Struct, rename="camel"):
 
 def named(span: Span) -> str:
     return f"{clip_name(span.label)} ({clip_id(span.id)})"
-
-
-def wrong_status(span: Span, rule: str, allowed: Sequence[str], settled: bool) -> Violation:
-    complaint = f"has status {span.status}, expected {' or '.join(allowed)}"
-    return Violation.at(span, rule, complaint, pending=span.status == "open" and not settled)
 
 
 def figure(number: float) -> str:

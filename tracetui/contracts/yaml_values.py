@@ -6,7 +6,7 @@ Nothing is converted until the reader says what it expects there, so `no` and `4
 import json
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import NoReturn
 
@@ -79,6 +79,7 @@ class Document:
 class Value:
     def __init__(self, document: Document, node: Node, name: str) -> None:
         self._document, self._node, self.name = document, node, name
+        self.file = document.file
         self.line: int = node.start_mark.line + 1
         document.values_read += 1
         if document.values_read > MOST_VALUES:
@@ -137,13 +138,20 @@ class Value:
         number = float(self._bare) if self._bare and _NUMBER.fullmatch(self._bare) else None
         if number is None or not least <= number <= most or (whole and not number.is_integer()):
             bounds = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
-            self._expected(f"a {'whole ' * whole}number {bounds}", "write digits alone" * (number is None))
+            wanted = f"a whole number {bounds}" if whole else f"a number {bounds}"
+            self._expected(wanted, "write digits alone" if number is None else "")
         return number
 
     def items(self) -> "list[Value]":
         if not self.is_list:
             self._expected("a list", f"write [{clip_name(self._bare)}]" if self._bare else "")
         return [Value(self._document, node, f"an item of {self.name}") for node in self._node.value]
+
+    def some_items(self) -> "list[Value]":
+        return self.items() or self.refuse(f"{self.name} is an empty list, which nothing can satisfy.")
+
+    def one_or_more(self) -> "list[Value]":
+        return self.some_items() if self.is_list else [self]
 
     def entries(self, nesting: int = 0) -> "dict[str, tuple[Value, Value]]":
         """The keys and values of a mapping by the keys' text, with those that `<<` merges into it."""
@@ -171,12 +179,12 @@ class Value:
                 own[text] = key, value
         return merged | own
 
-    def fields(self, known: Collection[str], homes: dict[str, str]) -> "dict[str, Value]":
-        """A mapping with no keys but `known`. `homes` says where other keys belong."""
+    def fields(self, known: Collection[str], home_of: Callable[[str], str]) -> "dict[str, Value]":
+        """A mapping with no keys but `known`. `home_of` says where another key belongs."""
         entries = self.entries()
         for text, (key, _) in entries.items():
             if text not in known:
-                advice = homes.get(text) or _did_you_mean(text, known) or f"it takes {', '.join(known)}"
+                advice = home_of(text) or _did_you_mean(text, known) or f"it takes {', '.join(known)}"
                 key.refuse(_sentence(f"unknown key {clip_name(text)!r} in {self.name}", advice))
         return {text: value for text, (_, value) in entries.items()}
 

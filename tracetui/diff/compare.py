@@ -1,7 +1,7 @@
 """Compares runs by what should outlast a re-run: kinds, relations, second tries and outcomes."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import reduce
 from operator import and_, attrgetter
 from statistics import median
@@ -9,8 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tracetui.diff.path_tree import KIND_BITS, Branch, PathTree, Visit, path_tree_of
-from tracetui.jobs import STEP, Job, finish, part_of
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.diff.path_tree import KIND_BITS, Branch, PathTree
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
@@ -22,7 +22,6 @@ _Pair = tuple[Branch, Branch]
 _LONGEST_PATH = 12
 # The root, and the branches directly beneath it.
 _OUTCOME_DEPTH = 2
-_BRANCHES_PER_STEP = STEP // 2
 _SECOND_TRIES: tuple[Invariant, ...] = ("attempts", "retries", "fallbacks")
 _TRAITS = attrgetter("kinds", "count", *_SECOND_TRIES)
 _MEASURES = {"wallMs": "wall_ms", "tokens": "tokens", "costUsd": "cost_usd"}
@@ -68,43 +67,46 @@ class Comparison(Struct):
         return any(pairing.differences for pairing in self.pairings)
 
 
-def compare_runs(forest: Forest, baseline: Trace, candidate: Trace) -> Job[Comparison]:
-    before = yield from part_of(path_tree_of(forest, [baseline]), 0, 0.4)
-    after = yield from part_of(path_tree_of(forest, [candidate]), 0.4, 0.8)
-    pairing = yield from part_of(_Comparer(baseline.name, before, after).compare(), 0.8, 1)
-    return Comparison([pairing])
+def compare_runs(baseline: TraceAnalysis, candidate: TraceAnalysis) -> Comparison:
+    before, after = PathTree(), PathTree()
+    before.add(baseline)
+    after.add(candidate)
+    return Comparison([_Comparer(baseline.trace.name, before, after).compare()])
 
 
 def compare_files(baseline: Forest, candidate: Forest, chosen: Sequence[Trace] | None = None) -> Comparison:
     """With `chosen` runs of the candidate, baseline runs of other names are not missed."""
-    before, after = _shapes(baseline, baseline.traces), _shapes(candidate, chosen or candidate.traces)
+    before, after = (
+        _trees_by_root(baseline, baseline.traces),
+        _trees_by_root(candidate, chosen or candidate.traces),
+    )
     if len(before) == len(after) == 1:
         after = dict(zip(before, after.values(), strict=True))
     pairings = []
     for name in after if chosen else before | after:
         if name in before and name in after:
-            pairings.append(finish(_Comparer(name, before[name], after[name]).compare()))
+            pairings.append(_Comparer(name, before[name], after[name]).compare())
         else:
             pairings.append(_unpaired(name, before.get(name), after.get(name)))
     return Comparison(pairings)
 
 
-def _shapes(forest: Forest, traces: Sequence[Trace]) -> dict[str, PathTree]:
-    by_name: dict[str, list[Trace]] = {}
+def _trees_by_root(forest: Forest, traces: Sequence[Trace]) -> dict[str, PathTree]:
+    by_name: dict[str, PathTree] = defaultdict(PathTree)
     for trace in traces:
         # Of several roots, not the earliest: their order must not count.
         name = min((root.name for root in trace.roots), default="(no root)")
-        by_name.setdefault(name, []).append(trace)
-    return {name: finish(path_tree_of(forest, runs)) for name, runs in by_name.items()}
+        by_name[name].add(TraceAnalysis(forest, trace))
+    return by_name
 
 
 def _unpaired(name: str, before: PathTree | None, after: PathTree | None) -> Pairing:
-    shape = before or after
-    assert shape
+    tree = before or after
+    assert tree
     change: Change = "missing" if before else "new"
     message = f"no {'candidate' if before else 'baseline'} run has this root"
-    runs, span = len(shape.runs), shape.rooted.visits[0].span
-    where = shape.runs[0].trace_id, span.id, span.ref.file, span.ref.line
+    runs, span = len(tree.runs), tree.rooted.visits[0].span
+    where = tree.runs[0].trace_id, span.id, span.ref.file, span.ref.line
     difference = Difference("run", change, [name], message, runs, *where)
     return Pairing(name, runs if before else 0, runs if after else 0, [difference], [])
 
@@ -117,62 +119,54 @@ class _Comparer:
         self._pairing = Pairing(name, len(before.runs), len(after.runs), [], [])
         self._trail: list[str] = []
 
-    def compare(self) -> Job[Pairing]:
+    def compare(self) -> Pairing:
         before, after = self._before, self._after
         self._note_measures()
-        yield from self._descend(self._pair_roots(), has_outcomes=True)
+        self._descend(self._pair_roots(), has_outcomes=True)
         loose = (before.unattached, after.unattached)
         # Beneath a common top, so that having unattached spans at all is a relation like any other.
         old, new = (
-            Branch("", shape.rooted.visits, {branch.label: branch} if branch.visits else {})
-            for shape, branch in zip((before, after), loose, strict=True)
+            Branch("", tree.rooted.visits, {branch.label: branch} if branch.visits else {})
+            for tree, branch in zip((before, after), loose, strict=True)
         )
-        yield from self._descend(self._pair_children(old, new), has_outcomes=False)
+        self._descend(self._pair_children(old, new), has_outcomes=False)
         return self._pairing
 
-    def _pair_roots(self) -> Iterator[_Pair | None]:
+    def _pair_roots(self) -> list[_Pair]:
         old, new = self._before.rooted, self._after.rooted
         if len(old.children) == len(new.children) == 1 and old.children.keys() != new.children.keys():
             (was,), (now,) = old.children.values(), new.children.values()
             message = f"root {clip_name(was.label)} → {clip_name(now.label)}"
-            self._differ("run", "changed", message, now, list(now.visits), now.label)
-            yield was, now
-        else:
-            yield from self._pair_children(old, new)
+            self._differ("run", "changed", message, now, list(now.visits), child=now.label)
+            return [(was, now)]
+        return self._pair_children(old, new)
 
-    def _descend(self, pairs: Iterator[_Pair | None], *, has_outcomes: bool) -> Job[None]:
-        trail, steps = self._trail, itertools.count(1)
-        pending: list[tuple[Branch, Branch, int]] = []
-        while True:
-            known = len(pending)
-            for pair in pairs:
-                if pair:
-                    pending.append((*pair, len(trail)))
-                if not next(steps) % _BRANCHES_PER_STEP:
-                    yield
-            if not pending:
-                trail.clear()
-                return
-            pending[known:] = reversed(pending[known:])
-            old, new, depth = pending.pop()
-            trail[depth:] = (new.label,)
+    def _descend(self, pairs: list[_Pair], *, has_outcomes: bool) -> None:
+        pending = [(pair, 0) for pair in reversed(pairs)]
+        while pending:
+            (old, new), depth = pending.pop()
+            self._trail[depth:] = (new.label,)
             self._compare_branch(old, new, has_outcomes and depth < _OUTCOME_DEPTH)
-            pairs = self._pair_children(old, new)
-            if not next(steps) % _BRANCHES_PER_STEP:
-                yield
+            pending += [(pair, depth + 1) for pair in reversed(self._pair_children(old, new))]
+        self._trail.clear()
 
-    def _pair_children(self, old: Branch, new: Branch) -> Iterator[_Pair | None]:
-        """Reports the children that are missing or new, at their tops alone. None is a step of work."""
+    def _pair_children(self, old: Branch, new: Branch) -> list[_Pair]:
+        """Reports the children that are missing or new, at their tops alone."""
+        pairs = []
         for label in sorted(old.children | new.children):
             was, now = old.children.get(label), new.children.get(label)
             has = now.visits if now else {}
             if was and self._is_required(was) and (lacking := len(new.visits) - len(has)):
                 example = next(run for run in new.visits if run not in has)
-                self._differ("relation", "missing", "missing" + _size(was), new, [example], label, lacking)
-            if now and not was:
+                self._differ(
+                    "relation", "missing", "missing" + _size(was), new, [example], child=label, count=lacking
+                )
+            if was and now:
+                pairs.append((was, now))
+            elif now:
                 what = "new fallback" if any(visit.fallbacks for visit in has.values()) else "new"
-                self._differ("relation", "new", what + _size(now), now, list(has), label)
-            yield (was, now) if was and now else None
+                self._differ("relation", "new", what + _size(now), now, list(has), child=label)
+        return pairs
 
     def _compare_branch(self, old: Branch, new: Branch, with_outcome: bool) -> None:
         was, now = old.visits.values(), new.visits.values()
@@ -187,7 +181,7 @@ class _Comparer:
             return
         self._compare_kinds(old, new)
         for name in _SECOND_TRIES:
-            self._compare_count(name, attrgetter(name), old, new)
+            self._compare_count(name, old, new)
         counts, new_counts = [visit.count for visit in was], [visit.count for visit in now]
         if not min(counts) <= (usual := median(new_counts)) <= max(counts):
             self._pairing.information.append(Drift("repeats", self._path(), median(counts), usual))
@@ -215,25 +209,22 @@ class _Comparer:
             ):
                 self._differ("kind", "changed", f"no {kind} span beneath it", new, runs)
 
-    def _compare_count(
-        self, name: Invariant, count: Callable[[Visit], int], old: Branch, new: Branch
-    ) -> None:
+    def _compare_count(self, name: Invariant, old: Branch, new: Branch) -> None:
+        count = attrgetter(name)
         counts = list(map(count, old.visits.values()))
         least, most = min(counts), max(counts)
-        if odd := {
-            run: count(visit) for run, visit in new.visits.items() if not least <= count(visit) <= most
-        }:
-            inferred = any(
-                visit.inferred for visit in (*old.visits.values(), *map(new.visits.__getitem__, odd))
-            )
-            message = f"{name} {_range(least, most)} → {_range(min(odd.values()), max(odd.values()))}"
-            self._differ(name, "changed", message + " (inferred)" * inferred, new, list(odd))
+        odd = {run: visit for run, visit in new.visits.items() if not least <= count(visit) <= most}
+        if odd:
+            message = f"{name} {_range(counts)} → {_range(list(map(count, odd.values())))}"
+            if any(visit.inferred for visit in (*old.visits.values(), *odd.values())):
+                message += " (inferred)"
+            self._differ(name, "changed", message, new, list(odd))
 
     def _note_measures(self) -> None:
         for measure, field in _MEASURES.items():
             was, now = (
-                [value for run in shape.runs if (value := getattr(run, field)) is not None]
-                for shape in (self._before, self._after)
+                [value for run in tree.runs if (value := getattr(run, field)) is not None]
+                for tree in (self._before, self._after)
             )
             if was and now and median(was) != median(now):
                 self._pairing.information.append(Drift(measure, [], median(was), median(now)))
@@ -248,6 +239,7 @@ class _Comparer:
         message: str,
         at: Branch,
         runs: Sequence[int],
+        *,
         child: str | None = None,
         count: int | None = None,
     ) -> None:
@@ -272,5 +264,6 @@ def _size(branch: Branch) -> str:
     return f", with {', '.join(map(clip_name, labels[:3]))}{more} beneath it" if labels else ""
 
 
-def _range(least: int, most: int) -> str:
+def _range(counts: Sequence[int]) -> str:
+    least, most = min(counts), max(counts)
     return f"{least:,}" if least == most else f"{least:,}–{most:,}"

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 from msgspec import Struct
 
 from tracetui.analysis.recovery import Recovery
+from tracetui.analysis.retry_counts import is_fallback, is_retry
 from tracetui.analysis.summary import Summary
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.contracts.retry_counts import is_fallback, is_retry
-from tracetui.contracts.selectors import STANDARD_KINDS
 from tracetui.formats.events import PLAIN_KIND
-from tracetui.jobs import STEP, Job
-from tracetui.model.forest import Forest
-from tracetui.model.span import Memo, Span
-from tracetui.model.trace import Trace, walk
+from tracetui.model.span import STANDARD_KINDS, Memo, Span
+from tracetui.model.trace import walk
 
 # From best to worst.
 OUTCOMES = ("recovered", "ok", "unknown", "cancelled", "error", "open")
@@ -66,13 +62,11 @@ class PathTree:
     also_named: dict[str, set[Branch]] = field(default_factory=dict)
     """Where spans stand that a selector can name by something else than their branch's label."""
 
-    def add(self, forest: Forest, trace: Trace) -> Job[None]:
-        analysis = TraceAnalysis(forest, trace)
-        recovery = analysis.recovery
+    def add(self, analysis: TraceAnalysis) -> None:
         self.runs.append(analysis.summary)
-        yield from self._merge(self.rooted, trace.roots, trace, recovery)
-        if trace.unattached:
-            yield from self._merge(self.unattached, trace.unattached_tops(), trace, recovery)
+        self._merge(self.rooted, analysis.trace.roots, analysis)
+        if analysis.trace.unattached:
+            self._merge(self.unattached, analysis.trace.unattached_tops(), analysis)
 
     def branches(self) -> Iterator[Branch]:
         """Level by level."""
@@ -81,47 +75,61 @@ class PathTree:
             found += branch.children.values()
             yield branch
 
-    def _merge(self, top: Branch, spans: Iterable[Span], trace: Trace, recovery: Recovery) -> Job[None]:
-        run, links, done = len(self.runs) - 1, recovery.links, 0
-        top.visits[run] = Visit(trace.first, frozenset(), 1)
+    def constant_children(self) -> Iterator[tuple[str, set[str]]]:
+        """For each label, the children that every span so named has, failures and fallbacks aside."""
+        by_label: dict[str, list[Branch]] = {}
+        for branch in self.branches():
+            by_label.setdefault(branch.label, []).append(branch)
+        for label, branches in by_label.items():
+            yield (
+                label,
+                set.intersection(*map(_constant_children, [*branches, *self.also_named.get(label, ())])),
+            )
+
+    def _merge(self, top: Branch, spans: Iterable[Span], analysis: TraceAnalysis) -> None:
+        run, recovery, links = len(self.runs) - 1, analysis.recovery, analysis.links
+        top.visits[run] = Visit(analysis.trace.first, frozenset(), count=1)
         trail = [top]
         lineage: list[tuple[Visit, Visit]] = []
-        rows = walk(spans)
-        while some := list(islice(rows, STEP // 2)):
-            for span, depth in some:
-                label, other_name, kind, above = span.label, span.name, span.attributes.kind, trail[depth]
-                if label != other_name and _is_filled_in(span):
-                    label, other_name = other_name, label
-                branch = above.children.get(label)
-                if branch is None:
-                    branch = above.children[label] = Branch(label, {}, {})
-                    self.depth = max(self.depth, depth + 1)
-                trail[depth + 1 :] = (branch,)
-                visit = branch.visits.get(run)
-                if visit is None:
-                    visit = branch.visits[run] = Visit(span, _ONLY[kind])
-                    lineage.append((above.visits[run], visit))
-                elif kind not in visit.kinds:
-                    visit.kinds = visit.kinds if isinstance(visit.kinds, set) else set(visit.kinds)
-                    visit.kinds.add(kind)
-                if other_name != label:
-                    self.also_named.setdefault(other_name, set()).add(branch)
-                visit.count += 1
-                above.visits[run].kinds_beneath |= KIND_BITS.get(kind, 0)
-                if (rank := _RANKS[span.status]) > visit.rank and span not in recovery.recovered_by:
-                    visit.rank, visit.span = rank, span
-                if span.attributes.declares_link or span in links.inferred:
-                    _count_second_try(visit, span, recovery)
-                    if is_fallback(links, span):
-                        continue
-                if span.parent is not visit.last_parent and span.status != "error":
-                    visit.parents, visit.last_parent = visit.parents + 1, span.parent
-            if len(some) == STEP // 2:
-                yield
-        for index, (upper, lower) in enumerate(reversed(lineage), 1):
+        for span, depth in walk(spans):
+            label, other_name, kind, above = span.label, span.name, span.attributes.kind, trail[depth]
+            if label != other_name and _is_filled_in(span):
+                label, other_name = other_name, label
+            branch = above.children.get(label)
+            if branch is None:
+                branch = above.children[label] = Branch(label, {}, {})
+                self.depth = max(self.depth, depth + 1)
+            trail[depth + 1 :] = (branch,)
+            visit = branch.visits.get(run)
+            if visit is None:
+                visit = branch.visits[run] = Visit(span, _ONLY[kind])
+                lineage.append((above.visits[run], visit))
+            elif kind not in visit.kinds:
+                visit.kinds = visit.kinds if isinstance(visit.kinds, set) else set(visit.kinds)
+                visit.kinds.add(kind)
+            if other_name != label:
+                self.also_named.setdefault(other_name, set()).add(branch)
+            visit.count += 1
+            above.visits[run].kinds_beneath |= KIND_BITS.get(kind, 0)
+            if (rank := _RANKS[span.status]) > visit.rank and span not in recovery.recovered_by:
+                visit.rank, visit.span = rank, span
+            if span.attributes.declares_link or span in links.inferred:
+                _count_second_try(visit, span, recovery)
+                if is_fallback(links, span):
+                    continue
+            if span.parent is not visit.last_parent and span.status != "error":
+                visit.parents, visit.last_parent = visit.parents + 1, span.parent
+        for upper, lower in reversed(lineage):
             upper.kinds_beneath |= lower.kinds_beneath
-            if not index % (10 * STEP):
-                yield
+
+
+def _constant_children(branch: Branch) -> set[str]:
+    spans = sum(visit.count for visit in branch.visits.values())
+    return {
+        child.label
+        for child in branch.children.values()
+        if sum(v.parents for v in child.visits.values()) == spans
+    }
 
 
 def _is_filled_in(span: Span) -> bool:
@@ -135,10 +143,3 @@ def _count_second_try(visit: Visit, span: Span, recovery: Recovery) -> None:
     visit.retries += is_retry(links, span)
     visit.fallbacks += is_fallback(links, span)
     visit.inferred |= span in links.inferred
-
-
-def path_tree_of(forest: Forest, traces: Iterable[Trace]) -> Job[PathTree]:
-    shape = PathTree()
-    for trace in traces:
-        yield from shape.add(forest, trace)
-    return shape

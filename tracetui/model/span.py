@@ -25,6 +25,7 @@ _STATUS_WORDS: dict[Status, str] = {
 _STATUSES = {word: status for status, words in _STATUS_WORDS.items() for word in words.split()}
 _KIND_SYNONYMS = {"llm": "model", "agent": "run"}
 _KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback", *_KIND_SYNONYMS})
+STANDARD_KINDS = ("run", "model", "tool", "retrieval", "decision", "fallback")
 
 
 class Memo(dict[K, V]):

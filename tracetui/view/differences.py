@@ -68,7 +68,7 @@ def _rows(label: str, node: _Node, branch: str, stem: str) -> Iterator[tuple[Lin
     first = node.differences[0] if node.differences else None
     yield [(branch, "faint"), (clip(label, _LABEL_CELLS) or "(unnamed)", "" if first else "muted")], first
     for difference in node.differences[1:]:
-        yield [(stem + "│" * bool(node.children), "faint")], difference
+        yield [(stem + "│" if node.children else stem, "faint")], difference
     for index, (child_label, child) in enumerate(node.children.items(), 1):
         fork, rest = ("└─ ", "   ") if index == len(node.children) else ("├─ ", "│  ")
         yield from _rows(child_label, child, stem + fork, stem + rest)
@@ -86,7 +86,7 @@ def _information(pairing: Pairing) -> Iterator[Line]:
     lines = [line for line in map(_drift, pairing.information[:_MOST_DRIFTS]) if line]
     if lines:
         is_median = pairing.baseline_runs > 1 or pairing.candidate_runs > 1
-        yield [("  For information" + " (medians)" * is_median, "muted")]
+        yield [("  For information (medians)" if is_median else "  For information", "muted")]
         yield from lines
     if (more := len(pairing.information) - _MOST_DRIFTS) > 0:
         yield [(f"    and {more:,} more", "muted")]

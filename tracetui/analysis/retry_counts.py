@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
 
-from tracetui.analysis.retries import Links, find_links
-from tracetui.jobs import Job, finish, gather, in_steps
+from tracetui.analysis.retries import Links
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -19,27 +19,23 @@ def is_fallback(links: Links, span: Span) -> bool:
     return span in links.fallback_for or span.attributes.kind == "fallback"
 
 
-def second_tries(trace: Trace, links: Links) -> Job[list[Span]]:
+def second_tries(trace: Trace, links: Links) -> list[Span]:
     """Every span that may be a retry or a fallback."""
-    return gather(
-        trace.spans, lambda some: [s for s in some if s.attributes.declares_link or s in links.inferred]
-    )
+    inferred = links.inferred
+    return [span for span in trace.spans if span.attributes.declares_link or span in inferred]
 
 
-def declared_only(links: Links) -> Job[Links]:
+def declared_only(links: Links) -> Links:
     if not links.inferred:
         return links
     declared = Links()
-
-    def keep(spans: Sequence[Span]) -> None:
-        for span in spans:
-            # A span with both links has one mark for the two, so its own record decides.
-            if span in links.retry_of and (span not in links.inferred or _states_retry(links, span)):
-                declared.add(declared.retry_of, span, links.retry_of[span])
-            if span in links.fallback_for and span not in links.inferred:
-                declared.add(declared.fallback_for, span, links.fallback_for[span])
-
-    yield from in_steps(list(links.retry_of | links.fallback_for), keep)
+    for span, earlier in links.retry_of.items():
+        # A span with both links has one mark for the two, so its own record decides.
+        if span not in links.inferred or _states_retry(links, span):
+            declared.add(declared.retry_of, span, earlier)
+    for span, earlier in links.fallback_for.items():
+        if span not in links.inferred:
+            declared.add(declared.fallback_for, span, earlier)
     return declared
 
 
@@ -47,21 +43,19 @@ def _states_retry(links: Links, span: Span) -> bool:
     return span in links.fallback_for and bool(span.attributes.retry_of or (span.attributes.attempt or 1) > 1)
 
 
-class RetryNorm:
+class RetryHistory:
     """For each kind of span, a percentile of the number of retries in a run."""
 
-    def __init__(
-        self, baseline: Iterable[Trace], percentile: float, files: Sequence[str], links: str
-    ) -> None:
+    def __init__(self, baseline: Forest, percentile: float, *, declared: bool) -> None:
         self.percentile = percentile
-        self.files = files
         self._retries: dict[object, Counter[str]] = {}
         self._counts: dict[str, list[int]] = {}
         """Most first, without the runs that have none."""
-        for trace in baseline:
-            found = finish(find_links(trace))
-            found = finish(declared_only(found)) if links == "declared" else found
-            retries = Counter(s.kind for s in finish(second_tries(trace, found)) if is_retry(found, s))
+        for trace in baseline.traces:
+            links = TraceAnalysis(baseline, trace).links
+            if declared:
+                links = declared_only(links)
+            retries = Counter(span.kind for span in second_tries(trace, links) if is_retry(links, span))
             self._retries[_identity(trace)] = retries
             for kind, count in retries.items():
                 self._counts.setdefault(kind, []).append(count)
@@ -77,7 +71,8 @@ class RetryNorm:
         runs, counts = self.runs_besides(trace), self._counts.get(kind, [])
         index = runs - max(math.ceil(round(runs * self.percentile / 100, 9)), 1)
         own = self._retries.get(_identity(trace), Counter())[kind]
-        index += index < len(counts) and own >= counts[index]
+        if index < len(counts) and own >= counts[index]:
+            index += 1
         return counts[index] if index < len(counts) else 0
 
 

@@ -2,6 +2,11 @@ import pytest
 
 from tests.contracts.runs import NO_SEARCH, PASSING, agent, attempts
 from tests.support import span
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.diff.compare import compare_runs
+from tracetui.model.loader import load
+from tracetui.view.differences import difference_lines
+from tracetui.view.text import plain
 
 
 @pytest.fixture
@@ -133,3 +138,11 @@ def test_labels_stay_text(tracetui, write):
         "\x1b"
         not in tracetui("diff", write(agent("\x1b[2J")), write(agent(name="\x1b[1m", trace="\x1b"))).out
     )
+
+
+def test_two_runs_are_compared_whatever_their_roots_are_called(write):
+    with load([str(write(agent("plan"), agent("plan", "rm", trace="u", name="agent2")))]) as loader:
+        comparison = compare_runs(*(TraceAnalysis(loader.forest, trace) for trace in loader.forest.traces))
+    heading, root, child = map(plain, difference_lines(comparison))
+    assert heading == "DIFFERENT agent  2 differences"
+    assert root.startswith("  ~ agent2  root agent → agent2") and child.startswith("  + └─ rm   new")

@@ -1,0 +1,63 @@
+"""A run as its rules see it: the analysis, and what several rules share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tracetui.analysis.faults import is_settled
+from tracetui.analysis.retries import Links
+from tracetui.analysis.retry_counts import declared_only, second_tries
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.contracts.selectors import Selector
+from tracetui.model.forest import WaitingEnd
+from tracetui.model.span import Span
+
+if TYPE_CHECKING:
+    from tracetui.contracts.contract import Contract
+
+
+class JudgedRun:
+    def __init__(
+        self,
+        contract: "Contract",
+        analysis: TraceAnalysis,
+        ends: Sequence[WaitingEnd],
+        *,
+        settled: bool = True,
+    ) -> None:
+        self.contract, self.analysis, self.trace, self.ends = contract, analysis, analysis.trace, ends
+        self.settled = is_settled(analysis.forest, self.trace.id, settled)
+        self.warnings: dict[str, None] = {}
+        self.positions: dict[Selector, list[int]] = defaultdict(list)
+        """Where in the outline the spans stand that match each selector."""
+        self._by_parent: dict[Selector, Counter[Span | None]] = {}
+        if contract.selectors.lines:
+            for position, span in enumerate(analysis.outline.spans):
+                for selector in contract.selectors.of(span):
+                    self.positions[selector].append(position)
+
+    def matching(self, selector: Selector | None) -> list[Span]:
+        spans = self.analysis.outline.spans
+        return [spans[at] for at in self.positions[selector]] if selector in self.positions else []
+
+    def count_by_parent(self, selector: Selector) -> Counter[Span | None]:
+        if selector not in self._by_parent:
+            self._by_parent[selector] = Counter([span.parent for span in self.matching(selector)])
+        return self._by_parent[selector]
+
+    def warn(self, warning: str) -> None:
+        """Say that a rule lacks the data that it needs."""
+        self.warnings[warning] = None
+
+    @cached_property
+    def open_positions(self) -> list[int]:
+        return [at for at, span in enumerate(self.analysis.outline.spans) if span.status == "open"]
+
+    @cached_property
+    def declared_links(self) -> Links:
+        return declared_only(self.analysis.links)
+
+    @cached_property
+    def second_tries(self) -> list[Span]:
+        return second_tries(self.trace, self.analysis.links)

@@ -1,0 +1,108 @@
+"""What every rule has: a section and a key, and a way to be parsed, checked and learned."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from msgspec import Struct
+
+from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.selectors import Selector, Selectors
+from tracetui.contracts.verdict import Violation, named
+from tracetui.contracts.yaml_values import Value
+from tracetui.model.span import Span
+
+if TYPE_CHECKING:
+    from tracetui.contracts.learning import Examples
+
+RULES: list[type["Rule"]] = []
+# In these, rules stand one level deeper, under a selector.
+SPAN_SECTIONS = ("children", "descendants")
+
+
+class Place(Struct):
+    """Where in a contract a rule stands."""
+
+    section: str
+    values: Mapping[str, Value]
+    """By key: the rule's own value and those beside it."""
+    selectors: Selectors
+    owner: Selector | None = None
+    """The selector that it stands under, in one of `SPAN_SECTIONS`."""
+    line: int = 0
+    """The owner's line."""
+
+
+class Learned(Struct):
+    value: bool | int | str | list[str]
+    comment: str = ""
+    owner: str | None = None
+
+
+class Rule:
+    sections: ClassVar[tuple[str, ...]]
+    """Where it may stand. `learn` writes it into the first."""
+    key: ClassVar[str]
+    """Empty for a rule that is a whole section."""
+    inner_keys: ClassVar[tuple[str, ...]] = ()
+    default: ClassVar[object] = None
+    needs_spans: ClassVar[bool] = True
+    """If so, it skips a run of which only ends were recorded."""
+    files: Sequence[str] = ()
+    """Those that it has read, which no report may overwrite."""
+
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            RULES.append(cls)
+
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.name = f"{place.section}.{self.key}" if self.key else place.section
+        self.setting: Any = self.parse(place.values[self.key]) if self.key in place.values else self.default
+
+    def parse(self, value: Value) -> object:
+        """The setting, or None to switch the rule off."""
+        raise NotImplementedError
+
+    def check(self, run: JudgedRun) -> Iterable[Violation]:
+        raise NotImplementedError
+
+    @classmethod
+    def learn(cls, seen: "Examples") -> Iterable[Learned]:
+        """What to write into a first contract, which all of `seen` must pass."""
+        return ()
+
+    def violation(
+        self, span: Span, complaint: str, *, pending: bool = False, inferred: bool = False
+    ) -> Violation:
+        message = f"{named(span)} {complaint}"
+        if inferred:
+            message += " (inferred from timing)"
+        return Violation(self.name, message, span.id, span.ref.file, span.ref.line, pending, inferred)
+
+    def rootless(self, run: JudgedRun, complaint: str) -> Violation:
+        """No span is to blame for a root that is absent, so this points at a record of the run."""
+        ref = (run.trace.spans or run.ends)[0].ref
+        return Violation(self.name, complaint, None, ref.file, ref.line, pending=not run.settled)
+
+
+class Cap(Rule):
+    """A whole number, or null for no cap."""
+
+    least: ClassVar[int] = 1
+
+    def parse(self, value: Value) -> int | None:
+        return None if value.is_null else int(value.number(self.least))
+
+
+def home_of(key: str) -> str:
+    """Advice for a key that stands in the wrong place."""
+    for rule in RULES:
+        if key in rule.sections:
+            return "it belongs at the top level"
+        if key in rule.inner_keys:
+            return f"it belongs under {rule.key}"
+        if key == rule.key and rule.sections == SPAN_SECTIONS:
+            return "it belongs under a span's name in children or descendants"
+        if key == rule.key:
+            return f"it belongs under {rule.sections[0]}"
+    return ""

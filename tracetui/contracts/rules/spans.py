@@ -1,0 +1,113 @@
+"""The rules on a span's children and descendants."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tracetui.analysis.ancestry import Nearest
+from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.rule import SPAN_SECTIONS, Learned, Rule
+from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
+from tracetui.contracts.verdict import Violation, named
+from tracetui.contracts.yaml_values import Value
+from tracetui.model.diagnostics import clip_name
+from tracetui.model.span import Span
+
+if TYPE_CHECKING:
+    from tracetui.contracts.learning import Examples
+
+_MOST_CHILDREN = 100
+
+
+class SpanRule(Rule):
+    sections = SPAN_SECTIONS
+
+    @property
+    def relative(self) -> str:
+        return "child" if self.place.section == "children" else "descendant"
+
+    def parse(self, value: Value) -> object:
+        return self.place.selectors.parse_all(value.items())
+
+    def counter(self, run: JudgedRun, selector: Selector) -> Callable[[Span], int]:
+        """Counts a span's children or descendants that match."""
+        if self.relative == "child":
+            return run.count_by_parent(selector).__getitem__
+        return lambda span: _count_beneath(run, span, run.positions.get(selector, ()))
+
+    def missing(self, run: JudgedRun, choices: Sequence[Selector]) -> Iterator[Violation]:
+        spans = run.matching(self.place.owner)
+        for selector in choices:
+            count = self.counter(run, selector)
+            spans = [span for span in spans if not count(span)]
+        for span in spans:
+            pending = not run.settled and (
+                span.status == "open"
+                or (self.relative == "descendant" and _count_beneath(run, span, run.open_positions) > 0)
+            )
+            yield self.violation(span, f"missing {self.relative} {any_of(choices)}", pending=pending)
+
+
+class RequireAll(SpanRule):
+    key = "require_all"
+
+    def check(self, run: JudgedRun) -> Iterator[Violation]:
+        for selector in self.setting:
+            yield from self.missing(run, [selector])
+
+    @classmethod
+    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+        for label, children in seen.tree.constant_children():
+            names = sorted(filter(is_worth_naming, children))[:_MOST_CHILDREN]
+            if names and is_worth_naming(label):
+                yield Learned([exactly(name) for name in names], owner=exactly(label))
+
+
+class RequireAny(SpanRule):
+    key = "require_any"
+
+    def parse(self, value: Value) -> list[Selector]:
+        return self.place.selectors.parse_all(value.some_items())
+
+    def check(self, run: JudgedRun) -> Iterator[Violation]:
+        return self.missing(run, self.setting)
+
+
+class MaxCount(SpanRule):
+    key = "max_count"
+
+    def parse(self, value: Value) -> dict[Selector, int]:
+        return {
+            self.place.selectors.parse(name): int(most.number()) for name, most in value.entries().values()
+        }
+
+    def check(self, run: JudgedRun) -> Iterator[Violation]:
+        for selector, most in self.setting.items():
+            count = self.counter(run, selector)
+            for span in run.matching(self.place.owner):
+                if (found := count(span)) > most:
+                    what = f"{self.relative if found == 1 else self.place.section} {clip_name(selector.text)}"
+                    yield self.violation(span, f"has {found:,} {what}, over max_count {most:,}")
+
+
+class Forbid(SpanRule):
+    key = "forbid"
+
+    def check(self, run: JudgedRun) -> Iterator[Violation]:
+        def is_owner(span: Span) -> bool:
+            return self.place.owner in self.place.selectors.of(span)
+
+        # Only the nearest owner is named, so that each offender is listed once.
+        owners = Nearest(is_owner)
+        for selector in self.setting:
+            for span in run.matching(selector):
+                owner = span.parent if self.relative == "child" else owners.above(span)
+                if owner and is_owner(owner):
+                    why = "" if selector.text == span.label else f": it matches {clip_name(selector.text)}"
+                    yield self.violation(span, f"is a forbidden {self.relative} of {named(owner)}{why}")
+
+
+def _count_beneath(run: JudgedRun, span: Span, positions: Sequence[int]) -> int:
+    """Descendants are one range of the outline, so this is two bisections however deep the trace is."""
+    beneath = run.analysis.outline.beneath(span)
+    return bisect_left(positions, beneath.stop) - bisect_left(positions, beneath.start) if beneath else 0
