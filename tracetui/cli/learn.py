@@ -11,11 +11,11 @@ from tracetui.cli.selection import files_argument, read_runs, run_options
 @run_options
 def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
     """Print a first contract that all the given runs pass."""
-    from tracetui.contracts.learning import Examples, learn
+    from tracetui.contracts.learning import learn, study_runs
 
     loader, traces = read_runs(files, trace_id, last)
     click.get_current_context().call_on_close(loader.inputs.close)
-    seen = Examples(loader.forest, trace_id, last=last)
+    seen = study_runs(loader.forest, trace_id, last=last)
     output.write(learn(seen).encode())
     output.warn_of_unread_lines(loader.forest)
     if seen.damage:

@@ -7,12 +7,11 @@ from tracetui.contracts.contract import Contract
 from tracetui.contracts.judge import verdict_on
 from tracetui.contracts.loading import rules_in, section_names
 from tracetui.contracts.report import chosen_runs
-from tracetui.contracts.rule import RULES, Learned
+from tracetui.contracts.rule import RULES, Examples, Learned
 from tracetui.contracts.selectors import Selectors
 from tracetui.contracts.yaml_values import MOST_BYTES
 from tracetui.diff.path_tree import PathTree
 from tracetui.model.forest import Forest
-from tracetui.model.trace import Trace
 
 _LINE_CELLS = 100
 _PLAIN = re.compile(r"[A-Za-z_]([\w ./-]*[\w./-])?", re.ASCII)
@@ -20,23 +19,16 @@ _PLAIN = re.compile(r"[A-Za-z_]([\w ./-]*[\w./-])?", re.ASCII)
 _YAML_WORDS = frozenset({"true", "false", "yes", "no", "on", "off", "null", "y", "n"})
 
 
-class Examples:
-    """The runs that rules learn from."""
-
-    def __init__(self, forest: Forest, prefix: str | None, *, last: bool) -> None:
-        self.tree = PathTree()
-        self.traces: list[Trace] = []
-        self.damage: dict[str, str] = {}
-        """The integrity rules that are broken, each with the id of a run that breaks it."""
-        selectors = Selectors()
-        integrity = Contract("", rules_in("integrity", None, selectors), selectors)
-        for run in chosen_runs(integrity, forest, prefix, last=last):
-            self.traces.append(run.trace)
-            if run.trace.spans:
-                self.tree.add(run.analysis)
-            for violation in verdict_on(run).violations:
-                self.damage.setdefault(violation.rule.removeprefix("integrity."), run.trace.id)
-        self.all_have_roots = all(trace.roots for trace in self.traces)
+def study_runs(forest: Forest, prefix: str | None, *, last: bool) -> Examples:
+    seen, selectors = Examples([], PathTree(), {}), Selectors()
+    integrity = Contract("", rules_in("integrity", None, selectors), selectors)
+    for run in chosen_runs(integrity, forest, prefix, last=last):
+        seen.traces.append(run.trace)
+        if run.trace.spans:
+            seen.tree.add(run.analysis)
+        for violation in verdict_on(run).violations:
+            seen.damage.setdefault(violation.rule.removeprefix("integrity."), run.trace.id)
+    return seen
 
 
 def learn(seen: Examples) -> str:

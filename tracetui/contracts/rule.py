@@ -1,7 +1,7 @@
 """What every rule has: a section and a key, and a way to be parsed, checked and learned."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
@@ -9,10 +9,9 @@ from tracetui.contracts.judged_run import JudgedRun
 from tracetui.contracts.selectors import Selector, Selectors
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value
+from tracetui.diff.path_tree import PathTree
 from tracetui.model.span import Span
-
-if TYPE_CHECKING:
-    from tracetui.contracts.learning import Examples
+from tracetui.model.trace import Trace
 
 RULES: list[type["Rule"]] = []
 # In these, rules stand one level deeper, under a selector.
@@ -30,6 +29,19 @@ class Place(Struct):
     """The selector that it stands under, in one of `SPAN_SECTIONS`."""
     line: int = 0
     """The owner's line."""
+
+
+class Examples(Struct):
+    """The runs that rules learn from."""
+
+    traces: list[Trace]
+    tree: PathTree
+    damage: dict[str, str]
+    """The integrity rules that are broken, each with the id of a run that breaks it."""
+
+    @property
+    def all_have_roots(self) -> bool:
+        return all(trace.roots for trace in self.traces)
 
 
 class Learned(Struct):
@@ -67,7 +79,7 @@ class Rule:
         raise NotImplementedError
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterable[Learned]:
+    def learn(cls, seen: Examples) -> Iterable[Learned]:
         """What to write into a first contract, which all of `seen` must pass."""
         return ()
 

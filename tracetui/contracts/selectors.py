@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracetui.contracts.yaml_values import Value
 from tracetui.model.diagnostics import clip_name
@@ -12,8 +13,7 @@ KIND_PREFIX = "kind:"
 _TOKEN = re.compile(r"\\[\\*:]|.", re.DOTALL)
 
 
-@dataclass(frozen=True, eq=False)
-class Selector:
+class Selector(Struct, frozen=True, eq=False):
     text: str
     """As the contract spells it."""
     of_kind: bool

@@ -1,7 +1,6 @@
 """The shape of some runs: their spans merged by path of labels, with no ids, times or order."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from msgspec import Struct
 
@@ -52,15 +51,15 @@ class Branch(Struct, eq=False, gc=False):
     children: dict[str, "Branch"]
 
 
-@dataclass
 class PathTree:
-    runs: list[Summary] = field(default_factory=list)
-    rooted: Branch = field(default_factory=lambda: Branch("", {}, {}))
-    """Its children are the roots."""
-    unattached: Branch = field(default_factory=lambda: Branch("(unattached)", {}, {}))
-    depth: int = 0
-    also_named: dict[str, set[Branch]] = field(default_factory=dict)
-    """Where spans stand that a selector can name by something else than their branch's label."""
+    def __init__(self) -> None:
+        self.runs: list[Summary] = []
+        self.rooted = Branch("", {}, {})
+        """Its children are the roots."""
+        self.unattached = Branch("(unattached)", {}, {})
+        self.depth = 0
+        self.also_named: dict[str, set[Branch]] = {}
+        """Where spans stand that a selector can name by something else than their branch's label."""
 
     def add(self, analysis: TraceAnalysis) -> None:
         self.runs.append(analysis.summary)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tracetui.analysis.recovery import Recovery
 from tracetui.analysis.retries import Links
 from tracetui.analysis.retry_counts import RetryHistory, is_fallback, is_retry
 from tracetui.contracts.judged_run import JudgedRun
-from tracetui.contracts.rule import Cap, Learned, Rule, home_of
+from tracetui.contracts.rule import Cap, Examples, Learned, Rule, home_of
 from tracetui.contracts.verdict import Violation, figure, named
 from tracetui.contracts.yaml_values import Value
 from tracetui.errors import TracetuiError
@@ -16,9 +15,7 @@ from tracetui.model.diagnostics import clip_name
 from tracetui.model.loader import load
 from tracetui.model.span import Span
 
-if TYPE_CHECKING:
-    from tracetui.contracts.learning import Examples
-
+_LINKS = ("all", "declared")
 _SPARE_ATTEMPTS = 1
 _DEFAULT_PERCENTILE = 95
 
@@ -28,10 +25,8 @@ class Gate(Rule):
 
     @property
     def is_declared_only(self) -> bool:
-        return (
-            "links" in self.place.values
-            and self.place.values["links"].word(("all", "declared")) == "declared"
-        )
+        value = self.place.values.get("links")
+        return value is not None and value.word(_LINKS) == "declared"
 
     def links(self, run: JudgedRun) -> Links:
         return run.declared_links if self.is_declared_only else run.analysis.links
@@ -64,7 +59,7 @@ class MaxAttempts(Cap, Gate):
                     break
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         most = max(visit.attempts for branch in seen.tree.branches() for visit in branch.visits.values())
         if most > 1:
             yield Learned(most + _SPARE_ATTEMPTS, f"most seen {most:,}, plus {_SPARE_ATTEMPTS}")
@@ -145,7 +140,7 @@ class WhichLinks(Gate):
     key = "links"
 
     def parse(self, value: Value) -> None:
-        value.word(("all", "declared"))
+        value.word(_LINKS)
 
 
 def _successes(run: JudgedRun) -> list[Span]:

@@ -1,18 +1,14 @@
 """Whether a run was recorded whole. Read from the forest itself, since stored diagnostics are capped."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from tracetui.analysis import faults
 from tracetui.contracts.judged_run import JudgedRun
-from tracetui.contracts.rule import Learned, Rule
+from tracetui.contracts.rule import Examples, Learned, Rule
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value
 from tracetui.jobs import finish
 from tracetui.model.diagnostics import clip_name
-
-if TYPE_CHECKING:
-    from tracetui.contracts.learning import Examples
 
 
 class IntegrityRule(Rule):
@@ -22,7 +18,7 @@ class IntegrityRule(Rule):
         return value.truth() or None
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         if cls.key in seen.damage:
             yield Learned(
                 False, f"run {clip_name(seen.damage[cls.key])!r} is damaged; use whole runs if you can"

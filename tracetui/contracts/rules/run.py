@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from tracetui.contracts.judged_run import JudgedRun
-from tracetui.contracts.rule import SPAN_SECTIONS, Cap, Learned, Rule
+from tracetui.contracts.rule import SPAN_SECTIONS, Cap, Examples, Learned, Rule
 from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
 from tracetui.contracts.verdict import Violation
 from tracetui.contracts.yaml_values import Value
 from tracetui.model.span import Status
-
-if TYPE_CHECKING:
-    from tracetui.contracts.learning import Examples
 
 _SPARE_LEVELS = 2
 _SPARE_PERCENT = 50
@@ -34,7 +31,7 @@ class RequiredRoot(Rule):
             yield self.violation(roots[0], f"is the root, expected {any_of(self.setting)}", pending=pending)
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         labels = seen.tree.rooted.children
         if seen.all_have_roots and len(labels) <= _MOST_ROOT_NAMES and all(map(is_worth_naming, labels)):
             yield _one_or_list([exactly(label) for label in sorted(labels)])
@@ -59,7 +56,7 @@ class HasStatus(Rule):
                 yield self.violation(span, f"has status {span.status}, expected {wanted}", pending=pending)
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         if seen.all_have_roots:
             yield _one_or_list(sorted({root.status for trace in seen.traces for root in trace.roots}))
 
@@ -74,7 +71,7 @@ class MaxDepth(Cap):
             yield self.violation(deepest, f"is at depth {depth:,}, over max_depth {self.setting:,}")
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         yield Learned(
             seen.tree.depth + _SPARE_LEVELS, f"deepest seen {seen.tree.depth:,}, plus {_SPARE_LEVELS}"
         )
@@ -90,7 +87,7 @@ class MaxSpans(Cap):
             )
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         yield _with_headroom(max(run.span_count for run in seen.tree.runs))
 
 
@@ -106,7 +103,7 @@ class MaxTokens(Cap):
             yield self.violation(run.trace.first, complaint)
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         if (most := max(run.tokens or 0 for run in seen.tree.runs)) > 0:
             yield _with_headroom(most)
 

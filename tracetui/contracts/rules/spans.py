@@ -2,19 +2,15 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from tracetui.analysis.ancestry import Nearest
 from tracetui.contracts.judged_run import JudgedRun
-from tracetui.contracts.rule import SPAN_SECTIONS, Learned, Rule
+from tracetui.contracts.rule import SPAN_SECTIONS, Examples, Learned, Rule
 from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import Span
-
-if TYPE_CHECKING:
-    from tracetui.contracts.learning import Examples
 
 _MOST_CHILDREN = 100
 
@@ -56,7 +52,7 @@ class RequireAll(SpanRule):
             yield from self.missing(run, [selector])
 
     @classmethod
-    def learn(cls, seen: "Examples") -> Iterator[Learned]:
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
         for label, children in seen.tree.constant_children():
             names = sorted(filter(is_worth_naming, children))[:_MOST_CHILDREN]
             if names and is_worth_naming(label):
