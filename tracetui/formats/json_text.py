@@ -13,6 +13,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"[{"))
 
 decode_strictly = msgspec.json.Decoder().decode
+_validate = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def decode(text: bytes | memoryview | str) -> Any:
@@ -27,6 +28,15 @@ def decode(text: bytes | memoryview | str) -> Any:
         source = text if isinstance(text, str) else str(text, "utf-8", "replace")
         value = json.loads(source, parse_constant=str, parse_float=_finite, parse_int=_whole)
         return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+
+
+def is_json(text: bytes) -> bool:
+    """Whether the text is one strict JSON value. This builds nothing, and is far quicker than decoding."""
+    try:
+        _validate(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def nests_too_deep(line: bytes) -> bool:

@@ -9,8 +9,7 @@ from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
 from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, Span, meaningful, with_attribute
 from tracetui.model.trace import Trace
-from tracetui.reading.reader import BATCH_EVENTS
-from tracetui.reading.records import RecordRange, RecordRef
+from tracetui.reading.records import BATCH_EVENTS, RecordRange, RecordRef
 
 # Spans keep their index in a block. Shared integers spare each of them two objects.
 _INDEXES = tuple(range(BATCH_EVENTS))

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from tracetui.errors import TracetuiError
+from tracetui.formats.registry import Formats
 from tracetui.jobs import Job, finish
 from tracetui.model.assembler import Assembler, PendingLimits
 from tracetui.model.diagnostics import Code, Diagnostic
 from tracetui.model.forest import Forest
 from tracetui.reading import sniff_input
 from tracetui.reading.framing import ParseError
-from tracetui.reading.reader import Batch, Reader
+from tracetui.reading.reader import Reader
+from tracetui.reading.records import Batch
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.spool import Spool
 from tracetui.sources.tail import Rewritten
@@ -39,10 +41,15 @@ class Loader:
         """Read what the inputs hold now. Raises `Rewritten` if they no longer hold what was read."""
         try:
             yield from self.inputs.discover()
-            self._readers += [Reader(each, self._spool) for each in self.inputs.sources[len(self._readers) :]]
-            for reader in [reader for reader in self._readers if not reader.done]:
-                yield from self._drain(reader, clock)
-                yield
+            self._add_readers()
+            # Companions join the list while it is walked, and so are read in the same pass.
+            for reader in self._readers:
+                if not reader.done:
+                    yield from self._drain(reader, clock)
+                    yield
+                for path in reader.formats.companions():
+                    self.inputs.add_companion(path)
+                    self._add_readers(named_by=reader.formats)
         except Rewritten as rewritten:
             if not self.inputs.has_pipe:
                 raise
@@ -71,8 +78,8 @@ class Loader:
     def torn_lines(self) -> Iterator[Diagnostic]:
         """The records that followed inputs end inside of, for now."""
         for reader in self._readers:
-            if flaw := reader.unfinished():
-                yield _diagnostic(reader, flaw)
+            if error := reader.unfinished():
+                yield _diagnostic(reader, error)
 
     def why_empty(self) -> str:
         """One sentence on why there are no spans."""
@@ -98,6 +105,10 @@ class Loader:
         self.inputs.close()
         self._spool.close()
         self.forest.release()
+
+    def _add_readers(self, named_by: Formats | None = None) -> None:
+        for source in self.inputs.sources[len(self._readers) :]:
+            self._readers.append(Reader(source, Formats(source.name, named_by), self._spool))
 
     def _drain(self, reader: Reader, clock: Callable[[], float]) -> Job[None]:
         live = reader in self._live or reader.source.written_at() is None
@@ -131,6 +142,6 @@ def load(names: Sequence[str]) -> Loader:
     return loader
 
 
-def _diagnostic(reader: Reader, flaw: ParseError) -> Diagnostic:
-    code: Code = "torn_line" if flaw.torn else "bad_line"
-    return Diagnostic(code, None, None, reader.name, flaw.line, flaw.message)
+def _diagnostic(reader: Reader, error: ParseError) -> Diagnostic:
+    code: Code = "torn_line" if error.torn else "bad_line"
+    return Diagnostic(code, None, None, reader.name, error.line, error.message)

@@ -12,6 +12,9 @@ from tracetui.formats.json_text import decode
 from tracetui.formats.values import as_dict
 from tracetui.sources.source import CHUNK_BYTES, Store
 
+# More than a window can hold.
+BATCH_EVENTS = 4096
+
 
 class RecordRange(Struct, eq=False, gc=False):
     """A run of events in a store, one a line."""
@@ -63,8 +66,8 @@ class RecordRef(NamedTuple):
         return self.records.line_numbers[self.at]
 
 
-def _lines(block: RecordRange) -> list[bytes]:
-    return io.BytesIO(block.data()).readlines()
+def _lines(records: RecordRange) -> list[bytes]:
+    return io.BytesIO(records.data()).readlines()
 
 
 # Spans that are neighbours in a tree are mostly neighbours in the file.

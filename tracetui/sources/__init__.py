@@ -1,1 +1,1 @@
-"""From files, folders and pipes to JSON values."""
+"""From files, folders and pipes to bytes."""

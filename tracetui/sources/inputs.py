@@ -45,6 +45,11 @@ class Inputs:
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
+    def add_companion(self, path: Path) -> None:
+        """Add a file that another one names, if it exists and is new. Raises `Rewritten` on a re-run."""
+        if os.path.isfile(path):
+            self._look_at(path)
+
     def forget(self, name: str) -> None:
         """Stop reading a file, so that the next `discover` takes it for a new one."""
         if known := self._at_path.pop(Path(name), None):

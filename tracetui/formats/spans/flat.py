@@ -70,7 +70,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     children = _take_children(metadata) if "children" in metadata else ()
     if started_at_ms is None and get("duration_ms") is not None:
         metadata["duration_ms"] = get("duration_ms")  # It has no place on the timeline, but is evidence.
-    events = notes(parts["events"]) if get("events") else None
+    events = inline_events(parts["events"]) if get("events") else None
     status, message = get("status"), get("message")
     if isinstance(status, dict):
         message = message or status.get("message") or status.get("description")
@@ -104,7 +104,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         yield from read({"traceId": trace_id, "parent": span_id} | child)
 
 
-def notes(events: Any) -> list[InlineEvent]:
+def inline_events(events: Any) -> list[InlineEvent]:
     """The events of a span, from a list of objects with a name and a time."""
     return [
         InlineEvent(

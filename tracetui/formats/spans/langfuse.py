@@ -17,6 +17,7 @@ from tracetui.formats.values import (
     time_ms,
 )
 
+WRAPPER_KEYS = ("observations", "trace")
 _READ_KEYS = frozenset(
     {"id", "traceId", "parentObservationId", "name", "startTime", "endTime", "statusMessage"}
 )

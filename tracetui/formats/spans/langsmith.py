@@ -6,7 +6,7 @@ from typing import Any
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, Unreadable
-from tracetui.formats.spans.flat import notes
+from tracetui.formats.spans.flat import inline_events
 from tracetui.formats.values import as_dict, dicts_in, identifier, text, time_ms
 
 _ATTEMPT_TAG = re.compile(r"retry:attempt:(\d{1,9})")
@@ -39,7 +39,9 @@ def _span(run: dict[str, Any], parent: SpanRecord | None) -> SpanRecord | None:
     )
     if not trace_id or not span_id:
         return None
-    events = notes([event for event in dicts_in(get("events")) if event.get("name") not in ("start", "end")])
+    events = inline_events(
+        [event for event in dicts_in(get("events")) if event.get("name") not in ("start", "end")]
+    )
     first_token = time_ms(get("first_token_time")) or next(
         (n.timestamp_ms for n in events if n.name == "new_token"), None
     )

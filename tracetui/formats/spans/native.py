@@ -27,7 +27,7 @@ _CAMEL_CASE = {
     "error_message": "errorMessage",
 }
 
-# Raises `ValueError` on anything but a tidy event, which `read` then takes.
+# Raises `ValueError` on anything but a well-formed event, which `read` then takes.
 decode_typed = msgspec.json.Decoder(SpanStart | SpanEnd | SpanEvent | TraceTermination).decode
 
 

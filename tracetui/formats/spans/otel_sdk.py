@@ -5,7 +5,7 @@ from typing import Any
 
 from tracetui.formats.events import Event, Unreadable
 from tracetui.formats.spans import otel
-from tracetui.formats.spans.flat import notes
+from tracetui.formats.spans.flat import inline_events
 from tracetui.formats.values import as_dict, dicts_in, otel_id, time_ms
 
 
@@ -34,7 +34,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         ),
         status.get("description") or get("status_message"),
         as_dict(get("attributes")),
-        notes(events) if (events := get("events")) else None,
+        inline_events(events) if (events := get("events")) else None,
         origin or None,
     )
 

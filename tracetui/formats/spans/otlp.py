@@ -9,6 +9,7 @@ from tracetui.formats.values import as_dict, dicts_in, has_span_id, number, otel
 
 _RESOURCE_LISTS = ("resourceSpans", "resource_spans", "batches")
 _SCOPE_LISTS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans")
+WRAPPER_KEYS = (*_RESOURCE_LISTS, *_SCOPE_LISTS, "trace", "result")
 _OTHER_SIGNALS = ("resourceMetrics", "resourceLogs", "resource_metrics", "resource_logs")
 _SIGNS = frozenset({*_RESOURCE_LISTS, *_SCOPE_LISTS, *_OTHER_SIGNALS, "startTimeUnixNano"})
 _CAMEL_IDS = ("traceId", "spanId", "parentSpanId")

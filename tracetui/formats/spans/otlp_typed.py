@@ -87,7 +87,7 @@ _decode_request = msgspec.json.Decoder(_Request, strict=False).decode
 def read(text: bytes) -> list[SpanRecord]:
     """The spans in the order of `otlp.read`. Raises `ValueError` on anything but a request with spans."""
     request = _decode_request(text)
-    wholes = []
+    records = []
     for resource_spans in request.resource_spans or request.batches:
         scopes = resource_spans.scope_spans or resource_spans.instrumentation_library_spans
         if not scopes:
@@ -114,15 +114,15 @@ def read(text: bytes) -> list[SpanRecord]:
                         for pair in span.attributes
                         if pair.key in _NEEDED_KEYS
                     },
-                    _notes(span.events) if span.events else None,
+                    _inline_events(span.events) if span.events else None,
                     None,
                 )
                 if type(record) is not SpanRecord:
                     raise ValueError
-                wholes.append(record)
-    if not wholes:
+                records.append(record)
+    if not records:
         raise ValueError
-    return wholes
+    return records
 
 
 def _unboxed(value: _Value) -> Any:
@@ -134,7 +134,7 @@ def _unboxed(value: _Value) -> Any:
     return next((plain for plain in msgspec.structs.astuple(value) if plain is not None), None)
 
 
-def _notes(events: tuple[_Event, ...]) -> list[InlineEvent]:
+def _inline_events(events: tuple[_Event, ...]) -> list[InlineEvent]:
     return [
         InlineEvent(
             event.name,

@@ -1,0 +1,56 @@
+"""The lenient route: records of any format, whose events are written to the spool one a line.
+
+Showing a span therefore never decodes its document, or runs its format, a second time.
+"""
+
+from array import array
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from tracetui.formats.events import Event, Unreadable
+from tracetui.formats.json_text import TOO_DEEP, nests_too_deep
+from tracetui.formats.registry import Found
+from tracetui.formats.stateful import HeldEvent
+from tracetui.reading.framing import ParseError
+from tracetui.reading.records import Batch, RecordRange
+from tracetui.sources.source import CHUNK_BYTES
+from tracetui.sources.spool import Spool
+
+_encode = msgspec.json.Encoder().encode
+
+
+class LenientRoute:
+    """Gathers events into batches of about a chunk."""
+
+    def __init__(self, file: str, spool: Spool) -> None:
+        self._file = file
+        self._spool = spool
+        self._events: list[Event] = []
+        self._line_numbers = array("q")
+        self._data = bytearray()
+
+    def add(self, found: Iterable[Found], record_line: int) -> Iterator[Batch | ParseError]:
+        try:
+            for item in found:
+                line, event = item if isinstance(item, HeldEvent) else (record_line, item)
+                if isinstance(event, Unreadable):
+                    yield ParseError(line, event.message)
+                elif nests_too_deep(encoded := _encode(event)):
+                    yield ParseError(line, TOO_DEEP)
+                else:
+                    self._events.append(event)
+                    self._line_numbers.append(line)
+                    self._data += encoded + b"\n"
+                    if len(self._data) > CHUNK_BYTES:
+                        yield from self.flush()
+        except RecursionError:
+            yield ParseError(record_line, TOO_DEEP)
+
+    def flush(self) -> Iterator[Batch]:
+        if self._events:
+            offset = self._spool.append(bytes(self._data))
+            records = RecordRange(self._file, self._line_numbers, self._spool, offset, len(self._data))
+            batch = Batch(records, self._events)
+            self._events, self._line_numbers, self._data = [], array("q"), bytearray()
+            yield batch

@@ -1,0 +1,207 @@
+"""Finds where a JSON value ends, a window at a time, and where a long one can be cut into parts."""
+
+import json
+import re
+from collections.abc import Callable, Generator
+from typing import NamedTuple, TypeVar
+
+from tracetui.formats.json_text import MAX_NESTING, is_json
+from tracetui.formats.registry import Formats
+from tracetui.reading.window import ByteWindow
+
+T = TypeVar("T")
+Scan = Generator[None, None, T]
+"""Yields whenever the window has to slide."""
+
+OPENING = re.compile(rb'\{\s*"[^"]{0,64}"|\[|')
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_WORD = re.compile(rb"[\w.+-]*")
+_SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?\d+(\.\d+)?([eE][+-]?\d+)?")
+# A shortcut that fails is wasted once for each level around it, so both its size and depth are bounded.
+_SHORT_BYTES = 4096
+_SHORTCUT_DEPTH = 12
+_raw_decode = json.JSONDecoder(object_pairs_hook=len, parse_int=len).raw_decode
+
+
+class ScanError(Exception):
+    """The value is no JSON."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+        self.unclosed: set[int] = set()
+        """The offsets of the values that a scan of their own would find the same error in."""
+
+
+class Torn(ScanError):
+    """The input ends inside the value."""
+
+
+class TooDeep(ScanError):
+    """The value nests deeper than the limit."""
+
+
+class Extent(NamedTuple):
+    start: int
+    end: int
+    inner: "list[Extent] | None" = None
+    """Stretches of the records that it wraps, if it is long and can be read in parts."""
+
+
+class Scanner:
+    def __init__(self, window: ByteWindow, formats: Formats, on_pause: Callable[[], None]) -> None:
+        """`on_pause` is called when a value goes on past all that has arrived, and may raise `ScanError`."""
+        self._window = window
+        self._formats = formats
+        self._on_pause = on_pause
+
+    def value(self, depth: int = 0) -> Scan[Extent]:
+        """Move past the next value. Raises `ScanError`."""
+        window = self._window
+        first = yield from self.peek()
+        start, inner = window.at, None
+        if first == b'"':
+            yield from self._string()
+        elif first not in b"{[":
+            yield from self._skip(_WORD)
+            if not _SCALAR.fullmatch(window.read(start, window.at)):
+                raise ScanError(window.line)
+        elif depth >= MAX_NESTING:
+            raise TooDeep(window.line)
+        elif depth >= _SHORTCUT_DEPTH or not self._skip_short_value():
+            window.position += 1
+            try:
+                inner = yield from (self._members if first == b"{" else self._items)(depth + 1)
+            except ScanError as error:
+                # The innermost values of one that is too deep may be within the limit by themselves.
+                if not isinstance(error, TooDeep) or depth < MAX_NESTING * 3 // 4:
+                    error.unclosed.add(start)
+                raise
+        return Extent(start, window.at, inner if window.at - start > window.reach else None)
+
+    def peek(self) -> Scan[bytes]:
+        """The next byte that is no space, with as much in sight after it as can be had without waiting."""
+        window = self._window
+        yield from self._skip(_SPACE)
+        while len(window.buffer) - window.position < window.reach and not window.sees_all:
+            yield
+        return window.buffer[window.position : window.position + 1]
+
+    def _members(self, depth: int) -> Scan[list[Extent] | None]:
+        window = self._window
+        members: dict[str, Extent] = {}
+        list_keys = set()
+        closed = yield from self._is_empty(b"}")
+        while not closed:
+            if (yield from self.peek()) != b'"':
+                raise ScanError(window.line)
+            start = window.at
+            yield from self._string()
+            key = window.read(start + 1, min(window.at - 1, start + 64)).decode("latin-1")
+            yield from self._take(b":")
+            first = yield from self.peek()
+            value = yield from self.value(depth)
+            if key in self._formats.telling_keys:
+                members[key] = value
+                if first == b"[":
+                    list_keys.add(key)
+            closed = (yield from self._take(b",}")) == b"}"
+        wrapper_key = self._formats.wrapper_key(members, list_keys)
+        return members[wrapper_key].inner if wrapper_key else None
+
+    def _items(self, depth: int) -> Scan[list[Extent] | None]:
+        window = self._window
+        stretches: list[Extent] = []
+        only_objects, ahead = True, _SHORT_BYTES
+        closed = yield from self._is_empty(b"]")
+        while not closed:
+            only_objects &= (yield from self.peek()) == b"{"
+            start = window.at
+            if depth < _SHORTCUT_DEPTH and self._skip_items(min(ahead, window.reach)):
+                found = Extent(start, window.at)
+            else:
+                found = yield from self.value(depth)
+            # A guess looks ahead in proportion to the last step, so that wrong ones cost linear time.
+            ahead = 8 * (found.end - start)
+            last = stretches[-1] if stretches else None
+            if last and not (last.inner or found.inner) and found.end - last.start <= window.reach:
+                stretches[-1] = Extent(last.start, found.end)
+            else:
+                stretches.append(found)
+            closed = (yield from self._take(b",]")) == b"]"
+        return stretches if only_objects else None
+
+    def _skip_short_value(self) -> bool:
+        window = self._window
+        # In Latin-1, an index into the text is also one into the bytes.
+        text = window.buffer[window.position : window.position + min(_SHORT_BYTES, window.reach)]
+        try:
+            window.skip_to(window.position + _raw_decode(text.decode("latin-1"))[1])
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+    def _skip_items(self, ahead: int) -> bool:
+        """Move past many items at once, up to a later one that opens as this one does."""
+        buffer, start = self._window.buffer, self._window.position
+        opening = found[0] if (found := OPENING.match(buffer, start)) else b""
+        end, surplus = start + ahead, 0
+        while (comma := buffer.rfind(b",", start, max(buffer.rfind(opening, start + 1, end), 0))) > 0:
+            if surplus > 0:
+                # The last guess was inside an item. Go back to where the braces balance.
+                surplus -= buffer.count(b"{", comma, end) - buffer.count(b"}", comma, end)
+                end = comma
+                if surplus > 0:
+                    continue
+            if is_json(b"[%b]" % buffer[start:comma]):
+                self._window.skip_to(comma)
+                return True
+            if end == start + ahead:
+                surplus = buffer.count(b"{", start, comma) - buffer.count(b"}", start, comma)
+            end = comma if surplus > 0 else (start + comma) // 2
+        return False
+
+    def _string(self) -> Scan[None]:
+        window = self._window
+        window.position += 1
+        ahead = 256
+        while True:
+            text = window.buffer[window.position : window.position + ahead]
+            body, quote, _ = text.replace(b"\\\\", b"..").replace(b'\\"', b"..").partition(b'"')
+            if b"\n" in body:
+                raise ScanError(window.line)
+            if quote:
+                window.position += len(body) + 1
+                return
+            window.position += len(body.removesuffix(b"\\"))
+            if len(text) < ahead:
+                yield from self._wait()
+            ahead = min(ahead * 8, window.reach)
+
+    def _is_empty(self, closer: bytes) -> Scan[bool]:
+        if (yield from self.peek()) != closer:
+            return False
+        self._window.position += 1
+        return True
+
+    def _take(self, allowed: bytes) -> Scan[bytes]:
+        found = yield from self.peek()
+        if found not in allowed:
+            raise ScanError(self._window.line)
+        self._window.position += 1
+        return found
+
+    def _skip(self, run: re.Pattern[bytes]) -> Scan[None]:
+        window = self._window
+        while True:
+            if (found := run.match(window.buffer, window.position)) and found.end() > window.position:
+                window.skip_to(found.end())
+            if window.position < len(window.buffer):
+                return
+            yield from self._wait()
+
+    def _wait(self) -> Scan[None]:
+        if self._window.sees_all:
+            self._on_pause()
+            if self._window.finished:
+                raise Torn(self._window.line)
+        yield
