@@ -65,7 +65,7 @@ def described(forest):
     return {
         "spans": spans,
         "terminated": {trace_id: event.reason for trace_id, event in forest.terminations.items()},
-        "faults": sorted((found.code, found.line) for found in forest.diagnostics.kept),
+        "errors": sorted((found.code, found.line) for found in forest.diagnostics.kept),
     }
 
 

@@ -145,7 +145,7 @@ SAME_SPAN = {
 @pytest.mark.parametrize("dialect", SAME_SPAN)
 def test_one_span_in_many_spellings(dialect, reach):
     found = read(jsonl(SAME_SPAN[dialect]), reach=reach)
-    assert (list(found["spans"]), found["faults"]) == ([(TRACE, SPAN)], [])
+    assert (list(found["spans"]), found["errors"]) == ([(TRACE, SPAN)], [])
     span = found["spans"][TRACE, SPAN]
     assert (span["parent"], span["name"], span["status"]) == (PARENT, "chat", "error")
     assert (span["times"][:2], span["usage"][0]) == ((T0, T0 + 1000), 12)
@@ -182,9 +182,9 @@ def test_the_examples_in_the_manual_are_one_run():
     examples = re.findall(r"```jsonl\n(.*?)```", (ROOT / "docs/formats.md").read_text("utf-8"), re.DOTALL)
     for example in examples:
         found = read(example.encode())
-        outline = [(span["parent"], span["status"], span["times"][:2]) for span in found["spans"].values()]
-        assert outline == [(None, "ok", (T0, T0 + 900)), ("a", "error", (T0 + 20, T0 + 820))]
-        assert not found["faults"]
+        summary = [(span["parent"], span["status"], span["times"][:2]) for span in found["spans"].values()]
+        assert summary == [(None, "ok", (T0, T0 + 900)), ("a", "error", (T0 + 20, T0 + 820))]
+        assert not found["errors"]
     assert len(examples) == 2
 
 
@@ -196,7 +196,7 @@ def test_a_negative_integer_keeps_every_digit():
 
 def test_a_span_without_an_id_costs_only_itself():
     found = read(jsonl(request(otlp_span(spanId=""), otlp_span(), otlp_span(traceId=None))))
-    assert (list(found["spans"]), found["faults"]) == ([(TRACE, SPAN)], [("bad_line", 1)])
+    assert (list(found["spans"]), found["errors"]) == ([(TRACE, SPAN)], [("bad_line", 1)])
 
 
 def test_an_attribute_past_the_limit_on_nesting_is_refused():
@@ -204,7 +204,7 @@ def test_an_attribute_past_the_limit_on_nesting_is_refused():
     for _ in range(205):
         value = {"arrayValue": {"values": [value]}}
     found = read(jsonl(request(otlp_span(attributes=[{"key": "deep", "value": value}]))))
-    assert (found["spans"], found["faults"]) == ({}, [("bad_line", 1)])
+    assert (found["spans"], found["errors"]) == ({}, [("bad_line", 1)])
 
 
 def test_no_span_is_made_of_the_pieces_of_a_torn_document():
@@ -214,7 +214,7 @@ def test_no_span_is_made_of_the_pieces_of_a_torn_document():
     for cut in range(500, len(text), 997):
         found = read(text[:cut])
         assert all(span["name"] == whole[key]["name"] for key, span in found["spans"].items())
-        assert found["faults"] == [("torn_line", 1)]
+        assert found["errors"] == [("torn_line", 1)]
 
 
 def test_details_decode_a_request_once_for_all_its_spans(write):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.formats.checker import EXPECTED, READABLE, UNCOMPRESSED, read, without_lines
 from tests.support import FIXTURES
-from tracetui.formats.spans import otlp_typed
+from tracetui.formats.spans import native, otlp_typed
 
 RECORDED = FIXTURES / "recorded"
 
@@ -36,7 +36,7 @@ def test_a_sample_shows_what_is_expected_of_it(path, shown):
         "inputTokens": sum(trace["inputTokens"] or 0 for trace in report["traces"]),
         "outputTokens": sum(trace["outputTokens"] or 0 for trace in report["traces"]),
     }
-    assert totals == {key: expected.get(key, total) for key, total in totals.items()}
+    assert totals == {key: expected[key] for key in totals}
     if (codes := expected.get("diagnostics")) is not None:
         assert set(report["codes"]) >= set(codes) if codes else not report["codes"]
     for span_id, fields in expected.get("fields", {}).items():
@@ -63,14 +63,17 @@ def test_where_chunks_and_windows_end_changes_nothing(path):
 
 
 @each(UNCOMPRESSED)
-def test_the_outline_of_otlp_agrees_with_the_full_reading(path):
-    outlined = read(path.read_bytes())
-    with mock.patch.object(otlp_typed, "read", side_effect=ValueError):
-        assert read(path.read_bytes()) == outlined
+def test_the_typed_route_agrees_with_the_lenient_one(path):
+    typed = read(path.read_bytes())
+    with (
+        mock.patch.object(otlp_typed, "read", side_effect=ValueError),
+        mock.patch.object(native, "decode_typed", side_effect=ValueError),
+    ):
+        assert read(path.read_bytes()) == typed
 
 
 @each(sorted(RECORDED.glob("*otlp*.jsonl")))
-def test_what_real_exporters_write_is_tidy_enough_for_the_outline(path):
+def test_what_real_exporters_write_takes_the_typed_route(path):
     spans = [span for line in path.read_bytes().splitlines() for span in otlp_typed.read(line)]
     assert len(spans) == EXPECTED[path]["spans"]
 
@@ -101,10 +104,10 @@ def test_the_layout_of_a_file_changes_nothing(name, layout):
     data = (RECORDED / name).read_bytes()
     records = [json.loads(text) for text in (data.splitlines() if name.endswith("l") else [data])]
 
-    def outline(found):
+    def comparable(found):
         # What a sample holds as a bare NaN, or as JSON text, is written anew by the layout.
         return {key: span | {"metadata": set(span["metadata"])} for key, span in without_lines(found).items()}
 
     for reach in (500, 65536):
         found = read(LAYOUTS[layout](records), reach=reach)
-        assert (outline(found), found["faults"]) == (outline(read(data)), [])
+        assert (comparable(found), found["errors"]) == (comparable(read(data)), [])

@@ -1,4 +1,4 @@
-"""Where values begin and end, what a fault costs, and the limits."""
+"""Where values begin and end, what an error costs, and the limits."""
 
 import json
 
@@ -8,8 +8,8 @@ from tests.formats.checker import read
 from tests.support import jsonl, started
 from tracetui.formats.json_text import MAX_NESTING
 from tracetui.reading import framing
+from tracetui.reading.scanner import Scanner
 from tracetui.reading.window import ByteWindow
-from tracetui.sources.spool import Copy, Spool
 
 A, B, C = (json.dumps(started(span_id)) for span_id in "abc")
 BAD, TORN = "bad_line", "torn_line"
@@ -20,7 +20,7 @@ def lines_of(found):
 
 
 @pytest.mark.parametrize(
-    ("text", "lines", "faults"),
+    ("text", "lines", "errors"),
     [
         (f"{A}\n\n \r\n{B}\r\n{C}", {"a": 1, "b": 4, "c": 5}, []),
         (f"{A}{B} {C}", {"a": 1, "b": 1, "c": 1}, []),
@@ -39,17 +39,17 @@ def lines_of(found):
     ],
 )
 @pytest.mark.parametrize(("sizes", "reach"), [((65536,), 65536), ((1, 0), 65536), ((7,), 32)])
-def test_values_and_faults_keep_their_lines(text, lines, faults, sizes, reach):
+def test_values_and_errors_keep_their_lines(text, lines, errors, sizes, reach):
     found = read(text.encode(), sizes, reach)
-    assert (lines_of(found), found["faults"]) == (lines, faults)
+    assert (lines_of(found), found["errors"]) == (lines, errors)
 
 
 def test_a_record_after_a_line_torn_at_a_colon_is_read_at_once():
     found = read(f'{{"metadata":\n{B}\n'.encode())
-    assert (lines_of(found), found["faults"]) == ({"b": 2}, [(BAD, 1)])
+    assert (lines_of(found), found["errors"]) == ({"b": 2}, [(BAD, 1)])
 
 
-def test_a_fault_in_an_indented_record_names_its_line(shown):
+def test_an_error_in_an_indented_record_names_its_line(shown):
     report = shown(A, '{\n  "a": 1,\n  "b": oops\n}')
     assert report["diagnostics"][-4]["message"].endswith("it goes wrong on line 4.")
 
@@ -64,19 +64,19 @@ def test_a_long_document_lends_its_spans_what_is_written_after_them(indent):
     spans = [flat(number, note=tricky, inner=[flat(0), flat(0)]) for number in range(1500)]
     found = read(json.dumps({"spans": spans, "run_id": "r"}, indent=indent).encode() + b"\n" + A.encode())
     assert list(found["spans"]) == [*(("r", str(number)) for number in range(1500)), ("t", "a")]
-    assert (found["spans"]["r", "1499"]["metadata"]["note"], found["faults"]) == (tricky, [])
+    assert (found["spans"]["r", "1499"]["metadata"]["note"], found["errors"]) == (tricky, [])
 
 
 @pytest.mark.parametrize("key", ["data", "events", "spans"])
 def test_a_long_list_inside_a_span_is_no_list_of_spans(key):
     found = read(jsonl({key: [{"name": "x" * 50}] * 3000, **flat(1, run_id="r")}))
-    assert (list(found["spans"]), found["faults"]) == ([("r", "1")], [])
+    assert (list(found["spans"]), found["errors"]) == ([("r", "1")], [])
 
 
 def test_a_long_torn_line_costs_only_itself():
     torn = json.dumps({"run_id": "r", "spans": [flat(number) for number in range(9000)]})[:-3]
     found = read(jsonl(A, torn, B, C))
-    assert (lines_of(found), found["faults"]) == ({"a": 1, "b": 3, "c": 4}, [(BAD, 2)])
+    assert (lines_of(found), found["errors"]) == ({"a": 1, "b": 3, "c": 4}, [(BAD, 2)])
 
 
 def nested(depth):
@@ -141,11 +141,20 @@ def test_a_long_line_that_arrives_in_pieces_is_not_read_over_and_over(record, mo
     assert sum(sizes) < 5 * len(data)
 
 
-def test_copies_that_share_a_spool_keep_apart():
-    spool = Spool()
-    first, second = Copy(spool), Copy(spool)
-    for piece in (b"ab", b"cde", b"f"):
-        first.append(piece)
-        second.append(piece.upper())
-    assert (first.read_at(1, 4), second.read_at(2, 99), first.read_at(6, 1)) == (b"bcde", b"CDEF", b"")
-    spool.close()
+@pytest.mark.parametrize(
+    "unclosed",
+    ['{"spans":[\n' * 2000, ('{"spans":[\n' + '{"x":1},\n' * 40) * 50],
+    ids=["too deep", "torn"],
+)
+def test_unclosed_nested_documents_are_not_scanned_over_and_over(unclosed, monkeypatch):
+    scans, scan = [], Scanner.value
+    monkeypatch.setattr(Scanner, "value", lambda *args: scans.append(None) or scan(*args))
+    found = read(f"{A}\n{unclosed}{B}\n{C}\n".encode())
+    assert list(lines_of(found)) == ["a", "b", "c"]
+    assert len(scans) < 4 * unclosed.count("\n")
+
+
+@pytest.mark.parametrize("torn_lines", [198, 199, 200, 349])
+def test_a_record_after_many_unclosed_lines_is_not_too_deep(torn_lines):
+    text = '{"a":\n' * torn_lines + json.dumps(started("a", x={"y": {}}), indent=1)
+    assert lines_of(read(text.encode())) == {"a": torn_lines + 1}

@@ -79,9 +79,9 @@ def test_damaged_bytes_read_the_same_however_they_arrive(seed):
         data = b"    " + damaged(path.read_bytes(), rng)
         sizes, whole = [rng.randint(1, 900), 0, rng.randint(1, 9000)], read(data)
         assert read(data, sizes)["spans"] == whole["spans"], path.name
-        # A long document is read in parts, so a fault in it may cost other spans. It is never silent.
+        # A long document is read in parts, so an error in it may cost other spans. It is never silent.
         in_parts = read(data, sizes, rng.choice((100, 2000)))
-        assert in_parts["spans"] == whole["spans"] or (in_parts["faults"] and whole["faults"]), path.name
+        assert in_parts["spans"] == whole["spans"] or (in_parts["errors"] and whole["errors"]), path.name
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -23,6 +23,8 @@ _SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)*+")
 _GAP = re.compile(rb"[ \t\r\n,]*")
 # After this many records, the typed route gets another try.
 _ALIKE_RECORDS = 128
+# A longer record is worth a scan of its own.
+_ALIKE_BYTES = 16 * 1024
 
 
 class Part(NamedTuple):
@@ -58,18 +60,19 @@ class Framer:
         """Each object's parts or error, and None until the window shows more."""
         window = self._window
         while True:
-            if not self.find_value():
+            first = self.find_value()
+            if not (first and window.sees_enough):
                 if window.finished and window.sees_all and self._open_arrays and not self.salvaging:
                     self.salvaging = True
                     yield self.unfinished()
                 yield None
-            elif window.buffer.startswith(b"{", window.position):
+            elif first == b"{":
                 yield (yield from self._take_object())
             else:
                 yield self._refuse("The line is not a JSON object.")
 
-    def find_value(self) -> bool:
-        """Move up to the next value, past the brackets of arrays. The caller may then take it itself."""
+    def find_value(self) -> bytes:
+        """Move up to the next value and give its first byte, if any. An array stands for its items."""
         window, buffer = self._window, self._window.buffer
         while not self._scanning:
             if self._skipping_line:
@@ -85,9 +88,9 @@ class Framer:
                 self._open_arrays.pop()
             else:
                 # The first bytes of a byte order mark may yet be followed by the rest.
-                return not b"\xef\xbb".startswith(ahead)
+                return b"" if b"\xef\xbb".startswith(ahead) else ahead[:1]
             window.position += 1
-        return False
+        return b""
 
     def records_like(self, last: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
         """The next records, with their lines, for as long as they open as the object `last` did.
@@ -102,7 +105,7 @@ class Framer:
         window.skip_to(gap.end())
         with suppress(ValueError, RecursionError):
             for _ in range(_ALIKE_RECORDS):
-                if not (end := buffer.find(seam, window.position) + 1):
+                if not (end := buffer.find(seam, window.position, window.position + _ALIKE_BYTES) + 1):
                     return
                 record, line = decode_strictly(buffer[window.position : end]), window.line
                 window.skip_to(end + len(gap[0]))
@@ -119,7 +122,6 @@ class Framer:
     def _take_object(self) -> Scan[Iterable[Part] | ParseError]:
         window = self._window
         start, line = self._scanning = window.at, window.line
-        yield from self._scanner.peek()
         text = next(window.lines(), b"").rstrip(b", \r\n")
         try:
             if is_json(text):

@@ -4,7 +4,8 @@ Showing a span therefore never decodes its document, or runs its format, a secon
 """
 
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import msgspec
 
@@ -17,6 +18,7 @@ from tracetui.reading.records import Batch, RecordRange
 from tracetui.sources.source import CHUNK_BYTES
 from tracetui.sources.spool import Spool
 
+T = TypeVar("T")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -30,22 +32,26 @@ class LenientRoute:
         self._line_numbers = array("q")
         self._data = bytearray()
 
-    def add(self, found: Iterable[Found], record_line: int) -> Iterator[Batch | ParseError]:
-        try:
-            for item in found:
-                line, event = item if isinstance(item, HeldEvent) else (record_line, item)
-                if isinstance(event, Unreadable):
-                    yield ParseError(line, event.message)
-                elif nests_too_deep(encoded := _encode(event)):
-                    yield ParseError(line, TOO_DEEP)
-                else:
-                    self._events.append(event)
-                    self._line_numbers.append(line)
-                    self._data += encoded + b"\n"
-                    if len(self._data) > CHUNK_BYTES:
-                        yield from self.flush()
-        except RecursionError:
-            yield ParseError(record_line, TOO_DEEP)
+    def add(
+        self, records: Iterable[tuple[int, T]], read: Callable[[T, int], Iterable[Found]]
+    ) -> Iterator[Batch | ParseError]:
+        """Each record comes with the line that it begins on."""
+        for record_line, record in records:
+            try:
+                for found in read(record, record_line):
+                    line, event = found if isinstance(found, HeldEvent) else (record_line, found)
+                    if isinstance(event, Unreadable):
+                        yield ParseError(line, event.message)
+                    elif nests_too_deep(encoded := _encode(event)):
+                        yield ParseError(line, TOO_DEEP)
+                    else:
+                        self._events.append(event)
+                        self._line_numbers.append(line)
+                        self._data += encoded + b"\n"
+                        if len(self._data) > CHUNK_BYTES:
+                            yield from self.flush()
+            except RecursionError:
+                yield ParseError(record_line, TOO_DEEP)
 
     def flush(self) -> Iterator[Batch]:
         if self._events:

@@ -77,7 +77,7 @@ class Reader:
             yield from self._read_window()
         if window.caught_up:
             held = self.formats.end() if window.finished else self.formats.pause()
-            yield from self._lenient.add(held, window.line)
+            yield from self._lenient.add(held, lambda event, _: [event])
             yield from self._lenient.flush()
         if window.finished and self.source.damage:
             yield ParseError(window.line, self.source.damage, torn=True)
@@ -85,7 +85,7 @@ class Reader:
     def _read_window(self) -> Iterator[Batch | ParseError | None]:
         window, framer = self._window, self._framer
         while True:
-            if framer.find_value() and (
+            if framer.find_value() == b"{" and (
                 batch := self._typed.read_lines(window.lines(), window.line, window.at)
             ):
                 window.jump(window.at + batch.records.size, batch.records.line_numbers[-1] + 1)
@@ -117,7 +117,6 @@ class Reader:
         except (ValueError, RecursionError) as error:
             yield ParseError(part.line, TOO_DEEP if isinstance(error, RecursionError) else NOT_JSON)
             return
-        yield from self._lenient.add(self.formats.read(record, part.line), part.line)
+        yield from self._lenient.add([(part.line, record)], self.formats.read)
         if is_short:
-            for line, record in self._framer.records_like(part.data):
-                yield from self._lenient.add(self.formats.read(record, line), line)
+            yield from self._lenient.add(self._framer.records_like(part.data), self.formats.read)

@@ -57,7 +57,7 @@ class Scanner:
     def value(self, depth: int = 0) -> Scan[Extent]:
         """Move past the next value. Raises `ScanError`."""
         window = self._window
-        first = yield from self.peek()
+        first = yield from self._peek()
         start, inner = window.at, None
         if first == b'"':
             yield from self._string()
@@ -78,11 +78,11 @@ class Scanner:
                 raise
         return Extent(start, window.at, inner if window.at - start > window.reach else None)
 
-    def peek(self) -> Scan[bytes]:
+    def _peek(self) -> Scan[bytes]:
         """The next byte that is no space, with as much in sight after it as can be had without waiting."""
         window = self._window
         yield from self._skip(_SPACE)
-        while len(window.buffer) - window.position < window.reach and not window.sees_all:
+        while not window.sees_enough:
             yield
         return window.buffer[window.position : window.position + 1]
 
@@ -92,13 +92,13 @@ class Scanner:
         list_keys = set()
         closed = yield from self._is_empty(b"}")
         while not closed:
-            if (yield from self.peek()) != b'"':
+            if (yield from self._peek()) != b'"':
                 raise ScanError(window.line)
             start = window.at
             yield from self._string()
             key = window.read(start + 1, min(window.at - 1, start + 64)).decode("latin-1")
             yield from self._take(b":")
-            first = yield from self.peek()
+            first = yield from self._peek()
             value = yield from self.value(depth)
             if key in self._formats.telling_keys:
                 members[key] = value
@@ -114,7 +114,7 @@ class Scanner:
         only_objects, ahead = True, _SHORT_BYTES
         closed = yield from self._is_empty(b"]")
         while not closed:
-            only_objects &= (yield from self.peek()) == b"{"
+            only_objects &= (yield from self._peek()) == b"{"
             start = window.at
             if depth < _SHORTCUT_DEPTH and self._skip_items(min(ahead, window.reach)):
                 found = Extent(start, window.at)
@@ -178,13 +178,13 @@ class Scanner:
             ahead = min(ahead * 8, window.reach)
 
     def _is_empty(self, closer: bytes) -> Scan[bool]:
-        if (yield from self.peek()) != closer:
+        if (yield from self._peek()) != closer:
             return False
         self._window.position += 1
         return True
 
     def _take(self, allowed: bytes) -> Scan[bytes]:
-        found = yield from self.peek()
+        found = yield from self._peek()
         if found not in allowed:
             raise ScanError(self._window.line)
         self._window.position += 1

@@ -31,6 +31,11 @@ class ByteWindow:
         """Whether the window holds everything that there is for now."""
         return self.caught_up and self.offset + len(self.buffer) == self.size
 
+    @property
+    def sees_enough(self) -> bool:
+        """Whether as much is in sight as is worth waiting for."""
+        return len(self.buffer) - self.position >= self.reach or self.sees_all
+
     def slide(self) -> bool:
         """Move the window up to the position, and say whether that shows anything new."""
         end = self.offset + len(self.buffer)
