@@ -20,7 +20,9 @@ class ByteWindow:
         """No more will come."""
         self.line = 1
         self._store = store
-        self._show(0, b"")
+        self.offset = self.position = 0
+        self.buffer = b""
+        self._lines = io.BytesIO()
 
     @property
     def at(self) -> int:
