@@ -15,8 +15,8 @@ from benchmarks.session import Session, cursor_row
 
 MILLION = 1_000_000
 DOWN, UP, PAGE_DOWN, PAGE_UP = "\x1b[B", "\x1b[A", "\x1b[6~", "\x1b[5~"
-MOVES = [DOWN, DOWN, UP, PAGE_DOWN, PAGE_UP, "G", UP, "g"]
-JUMPS = [*"eRoErOg  10++><-ZGzZhh9Gg1E0g"]
+ARROWS = [DOWN, DOWN, DOWN, UP]
+REPAINTS = [PAGE_DOWN, PAGE_UP, "G", "g", *"eRoErOg  10++><-ZGzZhh9Gg1E0g"]
 PAGES = [*"??\r\rttdd]yY"]
 
 
@@ -55,8 +55,8 @@ def extremes(traces: Traces) -> Iterator[Figure]:
     for shape, spans in (("chain", 100_000), ("wide", 100_000), ("prompts", 20_000)):
         with Session([TRACETUI, traces.get(spans, shape)]) as session:
             session.wait_until_idle()
-            yield _latency(f"move, {shape}", session, MOVES * 5, 25)
-            yield _latency(f"jump, fold or zoom, {shape}", session, JUMPS * 2, 50)
+            yield _latency(f"arrow key, {shape}", session, ARROWS * 10, 12)
+            yield _latency(f"full repaint, {shape}", session, REPAINTS * 2, 25)
             yield at_most(
                 f"peak memory, {shape}", session.megabytes(), 120 if shape == "prompts" else 500, " MB"
             )
@@ -92,8 +92,8 @@ def _once_loaded(path: Path, with_scans: bool) -> Iterator[Figure]:
             used = session.cpu_seconds()
             session.rest(10)
             yield at_most("idle CPU", (session.cpu_seconds() - used) * 10, 1.5, "%")
-            yield _latency("move", session, MOVES * 10, 25)
-            yield _latency("jump, fold or zoom", session, JUMPS * 3, 50)
+            yield _latency("arrow key", session, ARROWS * 15, 12)
+            yield _latency("full repaint", session, REPAINTS * 3, 25)
             yield _latency("page or pane", session, PAGES * 3, 50)
             yield at_most("peak memory", session.megabytes(), 500, " MB")
             yield _appended(session, path)

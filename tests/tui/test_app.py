@@ -1,21 +1,27 @@
-"""That Textual's events reach the explorer, and its lines reach Textual."""
+"""What Textual brings: the mouse, the palette, resizing, and the loop that keeps up with a file."""
 
 import asyncio
 import shutil
+from collections import Counter
 
 import pytest
 from textual import events
 
-from tests.explorer.seat import Seat, aged
 from tests.support import SAMPLES, append, span
+from tests.tui.driver import aged, key_event, mouse
+from tracetui.analysis import trace_analysis
+from tracetui.contracts.loading import load_contract
 from tracetui.tui.app import ExplorerApp
-from tracetui.view.text import plain
+from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.state.feed import Feed
 
 RESEARCH = SAMPLES / "research_agent.jsonl"
 
 
 def app_on(path, scheme="dark"):
-    return ExplorerApp(Seat(path).settle().explorer, scheme)
+    state = ExplorerState(Feed([str(path)]))
+    state.warm_up(60)
+    return ExplorerApp(state, scheme)
 
 
 def drive(app, scenario):
@@ -33,34 +39,66 @@ async def until(pilot, holds):
 
 
 def shows(app, text):
-    return lambda: any(text in plain(line) for line in app.canvas.lines)
+    return lambda: any(text in strip.text for strip in app.screen._compositor.render_strips())
 
 
-def test_keys_clicks_and_the_wheel_reach_the_explorer():
-    app = app_on(RESEARCH)
-
-    async def scenario(pilot):
-        await pilot.press("down", "j", "space")
-        await until(pilot, shows(app, "gather_sources  [+10 ×2]"))
-        await pilot.click(offset=(12, 4))
-        assert app.explorer.run.span.id == "plan"
-        await pilot.press("tab", "tab")
-        assert app.explorer.focus is app.explorer.panel
-        app.post_message(events.MouseScrollDown(None, 5, 5, 0, 0, 0, False, False, True))
-        await until(pilot, lambda: app.explorer.focus is app.explorer.run)
-
-    drive(app, scenario)
+def many_spans():
+    return span("root", None, 0, 9999), *(span(f"s{n}", "root", n, n + 1) for n in range(1, 1000))
 
 
-def test_pasted_text_goes_into_the_prompt_as_text():
-    app = app_on(RESEARCH)
+def test_keys_that_are_typed_ahead_follow_the_focus(explore, monkeypatch):
+    monkeypatch.setattr("tracetui.view.state.scheduler.SLICE_SECONDS", 60)
+    typed = [*"/cachd", "left", "e", "enter", "enter", "escape", "k"]
+    assert explore(RESEARCH).send(*map(key_event, typed)).cursor == "api2"
 
-    async def scenario(pilot):
-        await pilot.press("/")
-        app.post_message(events.Paste("cached\x1b[b]"))
-        await until(pilot, shows(app, "/ cached [b]"))
 
-    drive(app, scenario)
+def test_pasted_text_goes_into_the_search_box_as_text(explore):
+    assert "/ cached [b]" in explore(RESEARCH).press("/").send(events.Paste("cached\x1b[b]")).footer
+
+
+def test_text_in_the_details_is_selected_and_copied(explore):
+    ui = explore(span("s", note="say [b]this[/] aloud"))
+    x, y = ui.where("[b]this")
+    assert ui.drag((x, y), (x + 9, y)).app.clipboard == "[b]this[/]"
+
+
+def test_the_scroll_bar_is_dragged(explore):
+    ui = explore(*many_spans())
+    assert 400 < int(ui.drag((159, 2), (159, 16)).rows[0][1:]) < 600 and ui.cursor in ui.rows
+    assert ui.drag((159, 16), (159, 40)).rows[-1] == "s999"
+
+
+def test_borders_are_dragged(explore):
+    ui = explore(*many_spans())
+    (_, y), rows = ui.where("╭─"), len(ui.rows)
+    assert len(ui.drag((50, y), (50, y - 5)).rows) == rows - 5
+    x = ui.app.explorer.span_tree.region.width
+    assert ui.drag((x, 5), (60, 5)).app.explorer.span_tree.region.width == pytest.approx(60, abs=1)
+
+
+def test_ctrl_with_the_wheel_zooms(explore):
+    assert "zoom 2×" in explore(RESEARCH).send(mouse(events.MouseScrollUp, 5, 5, ctrl=True)).text
+
+
+def test_an_unchanged_run_is_analysed_once_whatever_keys_are_pressed(explore, monkeypatch):
+    calls = Counter()
+
+    def counted(name, function):
+        return lambda trace: calls.update([(name, trace.id)]) or function(trace)
+
+    for name in ("find_links", "count_usage"):
+        monkeypatch.setattr(trace_analysis, name, counted(name, getattr(trace_analysis, name)))
+    ui = explore(
+        SAMPLES / "flat_records.jsonl", contract=load_contract(SAMPLES / "coding_agent.contract.yaml")
+    )
+    ui.press("s t s a escape c y Y m ] D escape d [ e r enter t enter s").search("refund")
+    assert len(calls) == 6 and set(calls.values()) == {1}
+
+
+def test_a_large_run_is_judged_on_request(explore, write, monkeypatch):
+    monkeypatch.setattr("tracetui.view.state.problems._JUDGED_SPANS", 10)
+    ui = explore(*many_spans(), contract=load_contract(write(b"run: {max_spans: 5}", name="c.yaml")))
+    assert "d Contract not judged yet" in ui.text and "over max_spans" in ui.press("d").text
 
 
 def test_the_palette_runs_a_command_and_keeps_its_keys_to_itself():
@@ -71,7 +109,7 @@ def test_the_palette_runs_a_command_and_keeps_its_keys_to_itself():
         await until(pilot, lambda: app.screen.query_one("CommandList").option_count == 1)
         await pilot.press("enter")
         await until(pilot, lambda: '"spanId": "agent"' in app.clipboard)
-        assert not app.explorer.lens.critical_path
+        assert not app.state.options.critical_path
 
     drive(app, scenario)
 
@@ -84,7 +122,7 @@ def test_what_is_appended_shows_and_a_resize_is_followed(write):
         append(path, *(span(f"late{n}", "root") for n in range(20_000)))
         await until(pilot, shows(app, "20,001 spans"))
         await pilot.resize_terminal(60, 20)
-        await until(pilot, lambda: len(app.canvas.lines) == 20 and "q quit" in plain(app.canvas.lines[-1]))
+        await until(pilot, lambda: "q quit" in app.screen._compositor.render_strips()[19:20][0].text)
 
     drive(app, scenario)
 
@@ -101,11 +139,15 @@ def test_what_is_appended_shows_and_a_resize_is_followed(write):
 def test_looks(snap_compare, tmp_path, monkeypatch, sample, scheme, size, pressed):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tracetui.view.units.clock", lambda _: "")
+    # A notice that fades would make the picture depend on the speed of the machine.
+    monkeypatch.setattr("tracetui.view.state.explorer_state._NOTICE_SECONDS", 3600)
+    monkeypatch.setattr("tracetui.view.state.scheduler.SLICE_SECONDS", 60)
     aged(shutil.copy(SAMPLES / f"{sample}.jsonl", tmp_path))
     app = app_on(f"{sample}.jsonl", scheme)
 
     async def press(pilot):
         await pilot.press(pressed)
-        await until(pilot, lambda: not app.explorer.work.tasks and app.explorer.signature() == app._drawn)
+        await until(pilot, lambda: not app.state.scheduler.tasks and app.state.signature() == app._drawn)
+        await until(pilot, shows(app, "q quit"))
 
     assert snap_compare(app, terminal_size=size, run_before=press)

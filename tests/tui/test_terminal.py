@@ -1,5 +1,6 @@
 """The real command in a real pseudo-terminal."""
 
+import base64
 import gzip
 import re
 import signal
@@ -8,8 +9,8 @@ import sys
 
 import pytest
 
-from tests.explorer.seat import aged
 from tests.support import SAMPLES, jsonl, span, started
+from tests.tui.driver import aged
 
 pytest.importorskip("termios")
 from tests.terminal import TRACETUI, Terminal
@@ -28,7 +29,7 @@ with tracer.span("run", "agent"):
 BREAKS = """
 import sys
 from tracetui.cli.main import main
-from tracetui.explorer import {module}
+from tracetui.tui.widgets import {module}
 def broken(*args, **options):
     confidential = "pass" + "word"
     raise RuntimeError("a bug")
@@ -48,12 +49,14 @@ def test_the_terminal_is_restored_and_nothing_is_left_behind(tmp_path, write, en
     assert list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize(("module", "name"), [("runs", "RunsTable.hold"), ("run", "RunView.keep")])
+@pytest.mark.parametrize(
+    ("module", "name"), [("runs_table", "RunsTable.open"), ("timeline", "Timeline.lines")]
+)
 def test_an_internal_error_restores_the_terminal_and_prints_no_values(write, module, name):
     script = write(BREAKS.format(module=module, name=name).encode(), name="breaks.py")
     with Terminal([sys.executable, script, "-"], stdin=subprocess.PIPE) as terminal:
         terminal.wait_for("Waiting")
-        if module == "runs":
+        if module == "runs_table":
             terminal.send("t")
         else:
             terminal.process.stdin.write(jsonl(span("s")))
@@ -108,6 +111,33 @@ def test_escape_sequences_in_a_trace_never_reach_the_terminal(write):
             terminal.send(key)
             terminal.wait_for(shown)
         assert not re.search("\x1b]0;owned|owned\x07|\x9b|\u202e", terminal.written.decode(errors="ignore"))
+
+
+def test_the_mouse_selects_text_and_drags_a_border_and_a_scroll_bar(write):
+    path = write(
+        span("root", end=999, note="pick me"), *(span(f"s{n}", "root", n, n + 1) for n in range(500))
+    )
+    with Terminal([*TRACETUI, path], 120, 36) as terminal:
+
+        def where(text):
+            return next(
+                (line.index(text), y) for y, line in enumerate(terminal.screen.display) if text in line
+            )
+
+        def drag(x, y, to_x, to_y):
+            for code, at_x, at_y, end in ((0, x, y, "M"), (32, to_x, to_y, "M"), (0, to_x, to_y, "m")):
+                terminal.send(f"\x1b[<{code};{at_x + 1};{at_y + 1}{end}")
+                terminal.show(terminal.receive(0.3))
+
+        terminal.wait_for(lambda text: "pick me" in text and "q quit" in text)
+        x, y = where("pick me")
+        drag(x, y, x + 6, y)
+        terminal.wait_for(lambda _: b"\x1b]52;c;" + base64.b64encode(b"pick me") in terminal.written)
+        top = where("╭─")[1]
+        drag(60, top, 60, top - 4)
+        terminal.wait_for(lambda _: terminal.screen.display[top - 4].startswith("╭─"))
+        drag(119, 2, 119, 30)
+        terminal.wait_for("s499")
 
 
 def test_no_color_means_none_and_the_cursor_still_shows():

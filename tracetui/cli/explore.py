@@ -81,10 +81,10 @@ def open_explorer(
     limits: "PendingLimits | None" = None,
 ) -> None:
     """Returns when the person quits, or the process is asked to end."""
-    from tracetui.explorer.explorer import Explorer
-    from tracetui.explorer.feed import Feed
     from tracetui.tui import workarounds
     from tracetui.tui.app import ExplorerApp
+    from tracetui.view.state.explorer_state import ExplorerState
+    from tracetui.view.state.feed import Feed
 
     rules = None
     if contract is not None:
@@ -94,16 +94,16 @@ def open_explorer(
     if "-" in names and os.isatty(0):
         raise TracetuiError("Standard input is the keyboard; pipe a trace in, or name a file.")
     feed = Feed(names, limits, workarounds.free_the_keyboard())
-    explorer = Explorer(feed, title=title, contract=rules, child=child, trace_id=trace_id)
-    explorer.warm_up(_WARM_UP_SECONDS)
-    if not explorer.refusal:
+    state = ExplorerState(feed, title=title, contract=rules, child=child, trace_id=trace_id)
+    state.warm_up(_WARM_UP_SECONDS)
+    if not state.refusal:
         workarounds.share_the_interpreter()
-        app = ExplorerApp(explorer, _scheme(theme))
+        app = ExplorerApp(state, _scheme(theme))
         app.run()
         if app.return_code:
             raise click.exceptions.Exit(app.return_code)
-    if explorer.refusal:
-        raise TracetuiError(explorer.refusal)
+    if state.refusal:
+        raise TracetuiError(state.refusal)
 
 
 def _scheme(theme: str | None) -> "Scheme":

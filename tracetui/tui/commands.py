@@ -6,8 +6,7 @@ from functools import partial
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from tracetui.explorer import keys
-from tracetui.explorer.help import spelled
+from tracetui.tui import keys
 
 _NAME_CELLS = 40
 
@@ -23,12 +22,10 @@ class KeyCommands(Provider):
             if score := matcher.match(name):
                 yield Hit(score, _labelled(matcher.highlight(name), key), run, name)
 
-    def _commands(self) -> Iterator[tuple[str, str, Callable[[], None]]]:
-        perform = self.app.perform  # type: ignore[attr-defined]
-        # Moving is what the arrow keys are for.
-        for title, section in keys.SECTIONS.items():
-            for key in section if title != "Move" else ():
-                yield key.does[0].upper() + key.does[1:], spelled(key.names), partial(perform, key.act)
+    def _commands(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        for key in (key for section in keys.SECTIONS.values() for key in section if key.tooltip):
+            run = partial(self.app.run_action, key.action, self.screen)
+            yield key.tooltip[0].upper() + key.tooltip[1:], keys.spelled(key.key), run
 
 
 def _labelled(name: Content, key: str) -> Content:

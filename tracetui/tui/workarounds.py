@@ -6,14 +6,27 @@ import signal
 import sys
 
 from rich.segment import Segments
+from textual import events
 from textual.app import App
+from textual.widgets import Input
 
 from tracetui.errors import TracetuiError
 
 _LOOP_TURNS_PER_KEY = 20
 
 
-class DiscreetApp(App[None]):
+class PatchedApp(App[None]):
+    async def on_event(self, event: events.Event) -> None:
+        """Textual routes a key at once but runs its binding later, so `/query` would miss the box."""
+        is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if not is_typed or self.screen.id == "--command-palette":
+            await super().on_event(event)
+        elif isinstance(event, events.Key) and not (isinstance(self.focused, Input) and event.is_printable):
+            await self._check_bindings(event.key)
+        elif isinstance(self.focused, Input):
+            text = event.text if isinstance(event, events.Paste) else getattr(event, "character", "")
+            self.focused.replace(text, *self.focused.selection)
+
     def _fatal_error(self) -> None:
         """Textual's own crash report prints local variables, which hold the contents of traces."""
         from rich.traceback import Traceback

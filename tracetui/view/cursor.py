@@ -19,7 +19,7 @@ class Row(NamedTuple):
 class TreeCursor:
     def __init__(self, visible: VisibleSpans) -> None:
         self.visible = visible
-        self.cursor = self._top = Row(visible.first_top(), 0)
+        self.row = self._top = Row(visible.first_top(), 0)
         self.at_tail = False
         self.outline: Outline | None = None
         """Set while it is up to date, to spare a climb from the bottom of a deep chain."""
@@ -43,26 +43,24 @@ class TreeCursor:
     def refresh(self) -> None:
         """Take in what has arrived. The cursor stays on its span, wherever that now hangs."""
         trace = self.visible.trace
-        if isinstance(self.visible, FilteredSpans) and self.visible.moves != trace.moves:
-            self.visible = VisibleSpans(trace)
         if self._untouched:
-            self.cursor = self._top = Row(self.visible.first_top(), 0)
+            self.row = self._top = Row(self.visible.first_top(), 0)
         elif self.at_tail:
-            self.cursor = self._top = self._last_beneath(Row(self.visible.last_top(), 0))
+            self.row = self._top = self._last_beneath(Row(self.visible.last_top(), 0))
         elif self._moves != trace.moves:
-            kept = self.cursor.span if self.cursor.span in self.visible else self.visible.first_top()
-            self.cursor = self._top = self._revealed(kept)
-            self._top = self._step_from(self.cursor, -int(self._landing * self._height))
+            kept = self.row.span if self.row.span in self.visible else self.visible.first_top()
+            self.row = self._top = self._revealed(kept)
+            self._top = self._step_from(self.row, -int(self._landing * self._height))
         self._moves = trace.moves
 
     def window(self, height: int) -> list[Row]:
         """The rows on screen, which always include the cursor's."""
         self._height = height = max(height, 1)
         lines = self._lines_from(self._top)
-        if self.cursor not in lines:
-            self._top = self._step_from(self.cursor, -min(int(self._landing * height), height - 1))
+        if self.row not in lines:
+            self._top = self._step_from(self.row, -min(int(self._landing * height), height - 1))
             lines = self._lines_from(self._top)
-        while self.cursor not in lines and self._top != self.cursor:
+        while self.row not in lines and self._top != self.row:
             self._top = self._step_from(self._top, 1)
             lines = self._lines_from(self._top)
         for row in self._walk(self._top, -1) if len(lines) < height else ():
@@ -70,12 +68,12 @@ class TreeCursor:
             if len(above) + len(lines) > height:
                 break
             lines[:0], self._top = above, row
-        if self.cursor in lines:
-            self._landing = lines.index(self.cursor) / height
+        if self.row in lines:
+            self._landing = lines.index(self.row) / height
         return lines
 
     def move(self, steps: int) -> None:
-        self._place(self._step_from(self.cursor, steps), 1 if steps > 0 else 0)
+        self._place(self._step_from(self.row, steps), 1 if steps > 0 else 0)
 
     def page(self, direction: int) -> None:
         steps = direction * max(self._height - 1, 1)
@@ -86,9 +84,16 @@ class TreeCursor:
         """Move the window, and the cursor only as far as keeps it on screen."""
         if steps > 0 and len(list(islice(self._walk(self._top, 1), self._height))) < self._height:
             return
-        self._top = self._step_from(self._top, steps)
-        rows = [row for row in self._lines_from(self._top) if not row.is_heading] or [self._top]
-        self._place(self.cursor if self.cursor in rows else rows[0 if steps > 0 else -1], self._landing)
+        self._scroll_to(self._step_from(self._top, steps), 0 if steps > 0 else -1)
+
+    def scroll_to(self, span: Span, depth: int) -> None:
+        """Begin the window at the span, or at the fold that hides it."""
+        top = row = Row(span, depth)
+        has_folds = self._has_folds()
+        while has_folds and row.span.parent:
+            row = Row(row.span.parent, row.depth - 1)
+            top = row if self.is_folded(row) else top
+        self._scroll_to(top, 0)
 
     def go_first(self) -> None:
         self._place(Row(self.visible.first_top(), 0), 0)
@@ -102,35 +107,40 @@ class TreeCursor:
         self._place(self._revealed(span), 0.4)
 
     def collapse(self) -> None:
-        row = self.cursor
+        row = self.row
         if self.visible.children(row.span) and not self.is_folded(row):
             self.toggle()
         elif row.span.parent:
             self._place(Row(row.span.parent, row.depth - 1), 0)
 
     def expand(self) -> None:
-        if self.is_folded(self.cursor):
+        if self.is_folded(self.row):
             self.toggle()
-        elif self.visible.children(self.cursor.span):
+        elif self.visible.children(self.row.span):
             self.move(1)
 
     def toggle(self) -> None:
-        if self.visible.children(self.cursor.span):
-            self._folds[self.cursor.span] = not self.is_folded(self.cursor)
-        self._place(self.cursor, self._landing)
+        if self.visible.children(self.row.span):
+            self._folds[self.row.span] = not self.is_folded(self.row)
+        self._place(self.row, self._landing)
 
     def fold_to(self, depth: int | None) -> None:
         """Show spans down to `depth`, or all of them."""
         self._folds.clear()
         self._fold_depth = depth
-        span, at = self.cursor.span, self.cursor.depth
+        span, at = self.row.span, self.row.depth
         while depth is not None and at > depth and span.parent:
             span, at = span.parent, at - 1
         self._place(Row(span, at), self._landing)
-        self._top = self._step_from(self.cursor, -int(self._landing * self._height))
+        self._top = self._step_from(self.row, -int(self._landing * self._height))
+
+    def _scroll_to(self, top: Row, fallback_index: int) -> None:
+        self._top = top
+        rows = [row for row in self._lines_from(top) if not row.is_heading] or [top]
+        self._place(self.row if self.row in rows else rows[fallback_index], self._landing)
 
     def _place(self, row: Row, landing: float) -> None:
-        self.cursor, self._landing = row, landing
+        self.row, self._landing = row, landing
         self.at_tail = self._untouched = False
 
     def _revealed(self, span: Span) -> Row:

@@ -40,6 +40,7 @@ _ROLES = {
     "bar":        ("on #1d2030",    "on #eceef5",    "",                 ""),
     "cursor":     ("on #2b3354",    "on #d9e2fb",    "default not dim reverse", "not dim reverse"),
     "resting":    ("on #1f2335",    "on #eceef5",    "underline",        "underline"),
+    "selected":   ("on #3d4a7a",    "on #b9cbf7",    "reverse",          "reverse"),
     "inverse":    ("reverse",       "reverse",       "reverse",          "reverse"),
     # Reverse video would turn a bar into a gap.
     "cursor-bar": ("on #2b3354",    "on #d9e2fb",    "",                 ""),

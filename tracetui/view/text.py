@@ -76,6 +76,16 @@ def with_role(line: Line, role: str) -> Line:
     return [(text, f"{roles} {role}") for text, roles in line]
 
 
+def with_role_between(line: Line, start: int, end: int, role: str) -> Line:
+    """The role on the characters from `start` up to `end`."""
+    marked: Line = []
+    for text, roles in line:
+        first, last = max(start, 0), max(end, 0)
+        marked += [(text[:first], roles), (text[first:last], f"{roles} {role}"), (text[last:], roles)]
+        start, end = start - len(text), end - len(text)
+    return marked
+
+
 def wrap(text: str, width: int) -> Iterator[str]:
     """Clean lines of at most `width` cells, made only as they are asked for."""
     width = max(width, 4)

@@ -1,0 +1,130 @@
+import time
+
+from tests.support import T0, append, ended, jsonl, span, started
+from tests.tui.driver import aged
+from tracetui.model.assembler import PendingLimits
+
+
+def test_it_waits_for_a_file_and_says_so(explore, tmp_path):
+    path = tmp_path / "run.jsonl"
+    ui = explore(path, size=(200, 45))
+    assert f"Waiting for {path}" in ui.text and not ui.state.refusal
+    append(path, "starting up")
+    assert "Waiting for the first span" in ui.settle().text and not ui.state.refusal
+    append(path, started("agent"))
+    assert ui.settle().rows == ["agent"]
+
+
+def test_an_old_file_without_spans_is_refused(explore, write):
+    assert "trace0.jsonl" in explore(aged(write("name,age", "Ada,36"))).state.refusal
+
+
+def test_it_turns_to_newer_runs_until_a_key_is_pressed(explore, write):
+    path = write(span("a", start=100, end=110, trace="second"), span("a", trace="first"))
+    ui = explore(path)
+    assert ui.run_id == "second"
+    append(path, started("a", at=200, trace="third"))
+    assert ui.settle().run_id == "third"
+    ui.press("j")
+    append(path, started("a", at=300, trace="fourth"))
+    assert ui.settle().run_id == "third"
+    assert ui.press("f").run_id == "fourth"
+    assert [ui.press(key).run_id for key in "[]]"] == ["third", "fourth", "second"]
+
+
+def test_it_waits_for_the_run_that_was_asked_for(explore, write):
+    path = write(span("a", trace="other"))
+    ui = explore(path, trace_id="wan")
+    assert "Waiting for a run whose id begins with wan" in ui.text
+    append(path, span("a", trace="wanted"), span("a", start=50, end=60, trace="newer"))
+    assert ui.settle().run_id == "wanted"
+
+
+def test_arrivals_move_neither_the_cursor_nor_a_fold(explore, write):
+    path = write(started("root"), span("b", "root", 50, 90), span("b1", "b", 51, 60), span("c", "late", 5, 6))
+    ui = explore(path).press("j space j")
+    append(path, span("a", "root", 1, 2), span("b2", "b", 61, 70), span("late", "root", 4, 9))
+    assert (ui.settle().cursor, ui.rows) == ("c", ["root", "a", "late", "c", "b"])
+
+
+def test_the_view_keeps_to_the_tail_until_the_cursor_moves(explore, write):
+    path = write(started("root"), span("s0", "root"))
+    ui = explore(path).press("G")
+    append(path, *(span(f"s{n}", "root", n, n + 1) for n in range(1, 60)))
+    assert ui.settle().cursor == ui.rows[-1] == "s59"
+    ui.press("k")
+    append(path, span("s60", "root", 60, 61))
+    assert ui.settle().cursor == "s58"
+
+
+def test_loose_ends_are_ordinary_until_the_file_falls_quiet(explore, write):
+    path = write(jsonl(started("root"), span("child", "3f2a"), ended("early")) + b'{"type": "span_')
+    ui = explore(path)
+    codes = ("span_left_open", "parent_missing", "end_without_start", "torn_line")
+    assert "waiting for parent 3f2a" in ui.text and "root has not ended yet" in ui.text
+    assert not any(code in ui.text for code in codes)
+    aged(path)
+    assert all(code in ui.settle().text for code in codes)
+    with open(path, "ab") as file:
+        file.write(jsonl(ended("root", 20))[15:])
+    assert "span_left_open" not in ui.settle().text and "root has not ended yet" not in ui.text
+
+
+def test_a_terminated_run_is_settled_at_once(explore):
+    gone = {"type": "trace_terminated", "traceId": "t", "timestampMs": T0 + 5, "reason": "exit code 3"}
+    ui = explore(started("root"), gone)
+    assert "span_left_open" in ui.text and "Open in root (exit code 3)" in ui.headline
+
+
+def test_an_open_span_lasts_until_now_only_while_events_keep_coming(explore, write):
+    now = time.time() * 1000 - T0
+    path = write(started("root", at=now - 3000), span("child", "root", now - 2500, now - 2000))
+    ui = explore(path)
+    assert ui.state.run.until_ms >= T0 + now
+    aged(path)
+    assert "≥ 1.00s est." in ui.settle().line_with("root") and "last event" in ui.headline
+
+
+def test_a_rerun_starts_over_and_says_so(explore, write):
+    path = write(span("old"))
+    ui = explore(path, size=(200, 45)).press("m s")
+    path.write_bytes(jsonl(span("new", trace="u"), span("longer", "new", trace="u")))
+    assert ui.settle().rows == ["new", "longer"]
+    assert "started over" in ui.headline and ui.state.marked is None
+
+
+def test_ends_that_arrive_live_are_bounded(explore, write):
+    path = write(span("root"))
+    ui = explore(path, limits=PendingLimits(most=2))
+    append(path, *(ended(f"e{n}") for n in range(5)))
+    assert "end_without_start  3" in ui.settle().text and "waiting for a start  2" in ui.text
+
+
+def test_keys_are_answered_while_loading_and_a_jump_waits_for_its_answer(explore):
+    children = [span(f"s{n}", "root", n, n + 1, "error" if n == 5 else "ok") for n in range(1, 9000)]
+    ui = explore(started("root"), *children, settle=False)
+    ui.state.feed.poll(ui.state.scheduler)
+    while not ui.state.run or len(ui.state.run.trace.spans) < 2500:
+        ui.step()
+    assert ui.press("j", settle=False).cursor == "s1"
+    assert "loading" in ui.lines()[0] and "Still reading" in ui.headline
+    assert "Analysing" in ui.press("e", settle=False).headline
+    assert ui.settle().cursor == "s5" and "9,000 spans" in ui.lines()[0]
+
+
+def test_a_rerun_is_watched_as_the_first_run_was(explore, write):
+    path = write(span("a", trace="wanted"))
+    asked, newest = explore(path, trace_id="wanted"), explore(path).press("j t /")
+    path.write_bytes(b"")
+    assert "It is empty so far" in newest.settle().text and not newest.app.explorer.search_box.target
+    for at, trace in enumerate(["first", "wanted", "last"]):
+        append(path, started("b", at=at, trace=trace))
+        newest.settle()
+    assert (asked.settle().run_id, newest.run_id) == ("wanted", "last")
+
+
+def test_a_file_that_is_deleted_stays_on_show(explore, write):
+    path = write(span("a"))
+    ui = explore(path)
+    path.unlink()
+    assert "file is gone" in ui.settle().lines()[0] and ui.rows == ["a"]

@@ -1,0 +1,82 @@
+"""Every key, in the one table that the widgets, the footer, the help page and the palette share."""
+
+from textual.binding import Binding
+
+_SPELLINGS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "ctrl+q": "", "=": ""}
+
+
+def key(keys: str, action: str, does: str = "", footer: str = "", shown_as: str | None = None) -> Binding:
+    """`does` is for the help page and the palette. A key with a `footer` may be offered there."""
+    shown_as = shown_as or spelled(keys).partition(" ")[0]
+    return Binding(keys, action, footer, show=bool(footer), key_display=shown_as, tooltip=does)
+
+
+def spelled(keys: str) -> str:
+    return " ".join(filter(None, (_SPELLINGS.get(name, name) for name in keys.split(","))))
+
+
+MOVE = [
+    key("up,k", "move(-1)", "up"),
+    key("down,j", "move(1)", "down"),
+    key("pageup", "page(-1)", "a page up"),
+    key("pagedown", "page(1)", "a page down"),
+    key("g,home", "first", "to the top"),
+    key("G,end", "last", "to the bottom, and keep to it"),
+]
+FOLD = [
+    key("left,h", "collapse", "fold, or go to the parent"),
+    key("right,l", "expand", "unfold, or go to the child"),
+    key("space", "toggle_fold", "fold or unfold", "fold"),
+]
+# These work wherever the focus is.
+SECTIONS = {
+    "Jump": [
+        key("e", "jump('failure', 1)", "next failure", "error"),
+        key("E", "jump('failure', -1)", "previous failure"),
+        key("r", "jump_to_attempt(1)", "next attempt or fallback", "retry"),
+        key("R", "jump_to_attempt(-1)", "previous attempt or fallback"),
+        key("o", "jump('open span', 1)", "next open span", "open span"),
+        key("O", "jump('open span', -1)", "previous open span"),
+    ],
+    "Search": [
+        key("/", "search", "search", "search"),
+        key("n", "jump_to_match(1)", "next match", "next match"),
+        key("N", "jump_to_match(-1)", "previous match"),
+        key("F", "filter", "only matches and their ancestors", "filter"),
+    ],
+    "Time": [
+        key("+,=", "zoom(2)", "zoom in"),
+        key("-", "zoom(0.5)", "zoom out"),
+        key("z", "fit_span", "fit the span", "zoom"),
+        key("Z", "fit_run", "fit the run"),
+        key("<", "pan(-0.25)", "pan to earlier"),
+        key(">", "pan(0.25)", "pan to later"),
+        key("c", "critical_path", "critical path", "critical path"),
+        key("s", "toggle_page('stats')", "statistics: most time, most tokens", "stats"),
+    ],
+    "Runs": [
+        key("[", "step_run(-1)", "previous run"),
+        key("]", "step_run(1)", "next run"),
+        key("t", "toggle_page('runs')", "table of runs", "runs"),
+        key("f", "follow", "follow the newest run"),
+        key("m", "mark", "mark this run"),
+        key("D", "compare", "compare with the marked run"),
+    ],
+    "Depth": [
+        key("1", "fold_to(1)", "fold to that depth", shown_as="1 … 9"),
+        *(key(f"{depth}", f"fold_to({depth})") for depth in range(2, 10)),
+        key("0", "fold_to(None)", "unfold all"),
+    ],
+    "Panes": [
+        key("enter", "toggle_page('reader')", "details in full; open", "details"),
+        key("tab", "next_pane(1)", "next pane", "next pane"),
+        key("shift+tab", "next_pane(-1)", "previous pane"),
+        key("d", "panel", "diagnostics panel", "diagnostics"),
+        key("y", "copy_span", "copy the span as JSON"),
+        key("Y", "copy_subtree", "copy the subtree as text"),
+        key("?", "toggle_page('help')", "help", "help"),
+        key("ctrl+p", "app.command_palette", "command palette"),
+        key("escape", "back", "close, cancel or go back", "back"),
+        key("q,ctrl+c,ctrl+q", "app.quit", "quit", "quit"),
+    ],
+}

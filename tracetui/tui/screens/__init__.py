@@ -1,0 +1,1 @@
+"""The explorer's screen, and the dialog above it."""

@@ -1,0 +1,170 @@
+"""The explorer's screen: which panes and pages it has, which are shown, and which has the keys."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.screen import Screen
+
+from tracetui.tui.widgets.details import DetailsPane, Reader
+from tracetui.tui.widgets.footer import KeyFooter
+from tracetui.tui.widgets.header import RunHeader
+from tracetui.tui.widgets.help import HelpPage
+from tracetui.tui.widgets.output import OutputPane
+from tracetui.tui.widgets.pane import Pane
+from tracetui.tui.widgets.panel import DiagnosticsPanel
+from tracetui.tui.widgets.runs_table import RunsTable
+from tracetui.tui.widgets.search_box import SearchBox
+from tracetui.tui.widgets.span_tree import SpanTree
+from tracetui.tui.widgets.stats_table import StatsTable
+from tracetui.tui.widgets.text_pane import TextPane
+from tracetui.tui.widgets.timeline import Timeline
+from tracetui.tui.widgets.waiting import Waiting
+from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.text import Line, joined
+
+# A lower pane needs this much; where two do not fit, they share one place.
+_PANE_CELLS = 50
+_ROWS_FOR_LOWER_PANES = 15
+
+
+class PaneLayout(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = "SpanTree"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+
+    def __init__(self, state: ExplorerState) -> None:
+        super().__init__(id="explorer")
+        self.state = state
+        self.page: Pane | None = None
+        """What covers the tree and the lower panes."""
+        self.header, self.span_tree = RunHeader(state), SpanTree(state)
+        self.panel, self.output = DiagnosticsPanel(state), OutputPane(state)
+        self.search_box, self.footer = SearchBox(state), KeyFooter()
+        self._upper, self._lower = Horizontal(id="upper"), Horizontal(id="lower")
+        self._shown: list[Pane] = []
+        self._forest = state.feed.forest
+
+    def compose(self) -> ComposeResult:
+        state = self.state
+        yield self.header
+        with self._upper:
+            yield self.span_tree
+            yield Timeline(state)
+            yield Waiting(state)
+        with self._lower:
+            yield DetailsPane(state)
+            yield self.output
+            yield self.panel
+        yield Reader(state, id="reader")
+        yield RunsTable(state, id="runs")
+        yield StatsTable(state, id="stats")
+        yield HelpPage(state, id="help")
+        yield TextPane(state, id="comparison")
+        yield self.search_box
+        yield self.footer
+
+    def on_mount(self) -> None:
+        self.state.on_input = self.redraw
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def on_descendant_focus(self) -> None:
+        if self.search_box.target and self.focused not in self.search_box.children:
+            self.search_box.action_cancel()
+        self.redraw()
+
+    def on_text_selected(self, event: events.TextSelected) -> None:
+        if text := self.get_selected_text():
+            self.app.copy_to_clipboard(text)
+            self.state.say("Copied the selection", "ok")
+            self.redraw()
+
+    @property
+    def lower_panes(self) -> list[Pane]:
+        """Those that Tab visits."""
+        state = self.state
+        exists = {self.output: state.child, self.panel: state.run or state.problems.entries}
+        return [
+            pane for pane in self._lower.children if isinstance(pane, Pane) and exists.get(pane, state.run)
+        ]
+
+    def show_page(self, page: Pane | None) -> None:
+        """None brings the tree back."""
+        if self.page:
+            self.page.close()
+        self.page = page
+        if page:
+            page.open()
+        self.set_focus(page or self.span_tree, scroll_visible=False)
+
+    def update(self) -> None:
+        """Bring the state and the panes up to the forest."""
+        self.state.problems.is_requested = self.focused is self.panel
+        self.state.update()
+        if self._forest is not self.state.feed.forest:
+            self._forest = self.state.feed.forest
+            self.search_box.action_cancel()
+            self.show_page(None)
+        self._arrange()
+        for pane in self._shown:
+            pane.update()
+
+    def redraw(self) -> None:
+        self.update()
+        for pane in self._shown:
+            pane.redraw(
+                self._off_screen() if pane is self._shown[-1] and pane.parent is self._lower else None
+            )
+        self.header.redraw()
+        self.footer.offer(self._useful_keys(), self.app.size.width)
+
+    def _arrange(self) -> None:
+        has_run, lower = self.state.run is not None, self.lower_panes
+        if self.focused in self._lower.children and self.focused not in lower:
+            self.set_focus(self.span_tree)
+        room = (
+            max(self.app.size.width // _PANE_CELLS, 1) if self.app.size.height >= _ROWS_FOR_LOWER_PANES else 0
+        )
+        below = [pane for pane in lower if pane is not self.panel or self.state.problems.has_had_entries][
+            :room
+        ]
+        if isinstance(self.focused, Pane) and self.focused in lower and self.focused not in below:
+            below = [*below[: room - 1], self.focused]
+        above = [p for p in self._upper.children if isinstance(p, Pane) and isinstance(p, Waiting) != has_run]
+        shown = [self.page] if self.page else above + below
+        if shown != self._shown:
+            self._shown = shown
+            for pane in self.query(Pane):
+                # Under a page the others keep their state, and only their rows are hidden.
+                if not self.page or pane.parent is self:
+                    pane.display = pane in shown or pane is self.header
+            self._upper.display, self._lower.display = not self.page, bool(below) and not self.page
+        self.footer.display = not self.search_box.target
+
+    def _off_screen(self) -> Line:
+        """A word on the lower panes that have no room."""
+        notes: list[Line] = []
+        if self.panel not in self._shown and self.state.problems.counts:
+            notes.append([("d ", "accent bold"), *self.state.problems.counts])
+        if self.state.child and self.output not in self._shown:
+            notes.append([("tab ", "accent bold"), *self.output.last_line()])
+        return joined(notes, ("   ", ""))
+
+    def _useful_keys(self) -> list[str]:
+        run, query = self.state.run, self.state.options.query
+        if self.page:
+            return ["esc", *(["/"] if hasattr(self.page, "search") else [])]
+        if self.focused in self._lower.children:
+            return ["tab", "esc"]
+        useful = {
+            **dict.fromkeys(("n", "F", "esc"), query),
+            "e": run and run.trace.failures,
+            "r": run and run.analysis and run.analysis.landmarks.attempts,
+            "o": run and run.trace.open_count,
+            **dict.fromkeys(("s", "enter"), run),
+            "t": len(self.state.feed.forest.traces) > 1,
+            **dict.fromkeys(("/", "c", "z", "space"), run),
+            "d": self.state.problems.entries,
+        }
+        return [key for key, leads_somewhere in useful.items() if leads_somewhere]

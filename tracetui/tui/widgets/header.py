@@ -1,0 +1,99 @@
+"""The two lines at the top: where the data stands, and the headline."""
+
+import time
+
+from tracetui.analysis.headline import headline
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.diagnostics import clip_id
+from tracetui.tui.widgets.pane import Pane
+from tracetui.view import units
+from tracetui.view.run_header import headline_line, totals
+from tracetui.view.text import Line, clean, clip, joined, spread, width_of, with_role
+
+_GAP = ("  ", "")
+_METER_CELLS = 10
+# Any sooner and the words would flicker between events.
+_SILENCE_SECONDS = 2
+
+
+class RunHeader(Pane, can_focus=False):
+    _analysis: TraceAnalysis | None = None
+    _clauses: Line = []  # noqa: RUF012
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        return [with_role(self._top_line(width), "bar"), with_role(self._second_line(width), "bar")]
+
+    def _top_line(self, width: int) -> Line:
+        state, feed, run = self.state, self.state.feed, self.state.run
+        names = [
+            "stdin" if name == "-" else name.rstrip("/").rpartition("/")[2] or name for name in feed.names
+        ]
+        source = clip(state.title or names[0], max(width // 4, 12))
+        others = f" +{len(names) - 1}" if names[1:] else ""
+        left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], self._input_state()]
+        right: list[Line] = []
+        if run:
+            if (count := len(feed.forest.traces)) > 1:
+                left.append([("run ", "muted"), (f"{run.index + 1:,}", ""), (f"/{count:,}", "muted")])
+            left.append([(clip(run.trace.name, max(width // 4, 12)), "bold")])
+            if state.marked is run.trace:
+                left.append([("marked", "critical")])
+            right = totals(run)
+            left.append([(clean(clip_id(run.trace.id)), "faint")])
+            if width_of(joined(left + right, _GAP)) + 3 > width:
+                left.pop()
+        while len(right) > 1 and width_of(joined(left + right, _GAP)) + 2 > width:
+            right.pop()
+        return spread(joined(left, _GAP), [*joined(right, _GAP), (" ", "")], width)
+
+    def _second_line(self, width: int) -> Line:
+        clauses, status = self._headline(width), self.state.notice
+        if task := self.state.scheduler.awaited():
+            status = [(task.label + "…", "accent"), ("  esc cancels", "muted")]
+        if not status and width_of(silence := self._silence()) + min(width_of(clauses), 50) + 6 <= width:
+            status = silence
+        return spread([(" ", ""), *clauses], [_GAP, *status, (" ", "")] if status else [], width)
+
+    def _headline(self, width: int) -> Line:
+        run, feed = self.state.run, self.state.feed
+        if not run:
+            return []
+        if feed.error:
+            return [(clean(feed.error), "error")]
+        if not run.analysis:
+            return [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
+        # Remembered, because finding out why a span failed reads the file.
+        if run.analysis is not self._analysis:
+            self._analysis, self._clauses = run.analysis, headline_line(headline(run.analysis))
+        if violation := self.state.problems.first_violation:
+            others = [("   ", ""), *self._clauses] if self._clauses[0][1] != "ok" else []
+            return [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
+        return self._clauses
+
+    def _input_state(self) -> Line:
+        feed = self.state.feed
+        if feed.is_loading:
+            progress = feed.loader.progress()
+            return [("loading ", "accent"), *(_meter(progress) if progress is not None else [])]
+        if not feed.forest.traces:
+            return [("○ waiting", "muted")]
+        if feed.is_finished:
+            return [("■ read to the end", "muted")]
+        if not feed.is_there:
+            return [("○ file is gone", "warning")]
+        if feed.is_quiet and not self.state.is_producer_alive:
+            return [("○ following", "muted")]
+        return [("● ", "ok"), ("following", "muted")]
+
+    def _silence(self) -> Line:
+        """Silence does not prove a crash, so it is only stated."""
+        run = self.state.run
+        if not run or not run.trace.open_count or run.trace.id in run.forest.terminations:
+            return []
+        seconds = time.time() - run.forest.latest_ms(run.trace) / 1000
+        return [(f"last event {units.ago(seconds)}", "muted")] if _SILENCE_SECONDS <= seconds < 1e9 else []
+
+
+def _meter(progress: float) -> Line:
+    done = round(min(progress, 1) * _METER_CELLS)
+    return [("━" * done, "accent"), ("─" * (_METER_CELLS - done), "faint"), (f" {progress:4.0%}", "muted")]

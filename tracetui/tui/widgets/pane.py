@@ -1,0 +1,181 @@
+"""The base of every pane: lines of styled text on Textual's Line API, with a scroll bar and selection."""
+
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+
+from tracetui.tui import keys
+from tracetui.tui.themes import scheme_of
+from tracetui.tui.widgets.border_drag import BorderDrag
+from tracetui.view.palette import Scheme, style
+from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.text import Line, clean, plain, with_role_between
+
+_WHEEL_ROWS = 3
+# A scroll bar's thumb gets no smaller beyond about this many pages.
+_SCROLL_BAR_PAGES = 100
+
+
+class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
+    """A subclass gives `lines`. To scroll, it also keeps its own place: see `position` and `action_move`."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*keys.MOVE]
+
+    def __init__(self, state: ExplorerState, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.state = state
+        self._lines: list[Line] = []
+        self._drawn_size = Size(0, 0)
+        self._titles: tuple[Line, Line] = [], []
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        """What is on screen."""
+        raise NotImplementedError
+
+    def heading(self) -> Line:
+        return []
+
+    def position(self) -> tuple[int, int, int]:
+        """The first item on screen, the first after them, and how many there are."""
+        return 0, 0, 0
+
+    def update(self) -> None:
+        """Take in what has arrived. Called only while the pane is on screen."""
+
+    def open(self) -> None:
+        """Called when it is about to be shown as a page."""
+
+    def close(self) -> None:
+        """Drop the work that is under way."""
+
+    def action_move(self, steps: int) -> None:
+        """Move the cursor, or the text if there is no cursor."""
+
+    def scroll_rows(self, steps: int) -> None:
+        self.action_move(steps)
+
+    def scroll_to_item(self, index: int) -> None:
+        self.scroll_rows(index - self.position()[0])
+
+    def action_page(self, direction: int) -> None:
+        first, after, _ = self.position()
+        self.action_move(direction * max(after - first - 1, 1))
+
+    def action_first(self) -> None:
+        self.action_move(-self.position()[2])
+
+    def action_last(self) -> None:
+        self.action_move(self.position()[2])
+
+    def click_at(self, x: int, y: int) -> bool:
+        """Whether the click put a cursor on something that Enter would open."""
+        return False
+
+    def selectable_lines(self) -> tuple[list[Line], int]:
+        """The text that a selection counts its lines in, and the first of them that is on screen."""
+        return self._lines, 0
+
+    @property
+    def is_current(self) -> bool:
+        """Unlike `has_focus`, this is true before the message about it has come."""
+        return self.screen.focused is self
+
+    def redraw(self, note: Line | None = None) -> None:
+        """Repaint the rows that changed. The `note` goes on the lower border."""
+        before = self._lines
+        self._draw()
+        rows = range(max(len(before), len(self._lines)))
+        if changed := [y for y in rows if before[y : y + 1] != self._lines[y : y + 1]]:
+            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+        if (titles := (self.heading(), note or [])) != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = (self._as_text(line) for line in titles)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._drawn_size != self.scrollable_content_region.size:
+            self._draw()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        line = self._lines[y] if y < len(self._lines) else []
+        y += self.selectable_lines()[1]
+        if self.text_selection and (span := self.text_selection.get_span(y)):
+            line = with_role_between(line, span[0], self.size.width if span[1] < 0 else span[1], "selected")
+        strip = _strip(tuple(line), self._drawn_size.width, scheme_of(self.app))
+        return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selection.extract("\n".join(map(plain, self.selectable_lines()[0]))), "\n"
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        """The scroll bar was dragged or clicked, or a selection has reached an edge."""
+        first, after, total = self.position()
+        with self.state.user_input():
+            if new_value >= self.max_scroll_y:
+                self.action_last()
+            else:
+                self.scroll_to_item(round(new_value / self.max_scroll_y * (total - (after - first))))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._turn_wheel(event, 1)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._turn_wheel(event, -1)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self and (offset := event.get_content_offset(self)):
+            with self.state.user_input():
+                if self.click_at(*offset) and event.chain == 2:
+                    self.app.simulate_key("enter")
+
+    def on_hide(self, event: events.Hide) -> None:
+        event.prevent_default()  # Textual would take away a focus that keys typed since have brought back.
+
+    def _turn_wheel(self, event: events.MouseEvent, direction: int) -> None:
+        event.prevent_default().stop()
+        with self.state.user_input():
+            if not event.ctrl:
+                self.scroll_rows(direction * _WHEEL_ROWS)
+            elif self.state.run:
+                self.state.run.zoom(2.0**-direction)
+
+    def _draw(self) -> None:
+        self._drawn_size = width, height = self.scrollable_content_region.size
+        self._lines = self.lines(width, height) if width and height else []
+        if self.show_vertical_scrollbar:
+            self._place_scroll_bar(height)
+
+    def _place_scroll_bar(self, height: int) -> None:
+        """Without the reactives' watchers, which would have Textual lay the screen out again."""
+        first, after, total = self.position()
+        hidden = total - (after - first)
+        virtual = min(max(total, height + 1), _SCROLL_BAR_PAGES * height) if hidden > 0 else 0
+        top = round(min(first / hidden, 1) * (virtual - height)) if hidden > 0 else 0
+        self.set_reactive(ScrollView.virtual_size, Size(0, virtual))
+        self.set_reactive(ScrollView.scroll_y, top)
+        self.set_reactive(ScrollView.scroll_target_y, top)
+        self.vertical_scrollbar.window_virtual_size = virtual
+        self.vertical_scrollbar.position = top
+
+    def _as_text(self, line: Line) -> Text:
+        """A string would be read as markup."""
+        return Text.assemble(*((clean(text), style(roles, scheme_of(self.app))) for text, roles in line))
+
+
+@lru_cache(maxsize=1024)
+def _strip(line: tuple[tuple[str, str], ...], width: int, scheme: Scheme) -> Strip:
+    """The one place where text becomes what a terminal is sent, so it is cleaned here whoever forgot to."""
+    segments = [Segment(clean(text), style("page " + roles, scheme)) for text, roles in line if text]
+    return Strip(segments).adjust_cell_length(width, style("page", scheme))
+
+
+def clamp(value: int, lowest: int, highest: int) -> int:
+    return max(min(value, highest), lowest)

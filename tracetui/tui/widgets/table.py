@@ -1,0 +1,165 @@
+"""A sortable table that fills while it is being looked at."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from sortedcontainers import SortedList
+from textual.binding import BindingType
+
+from tracetui.jobs import Job, chunks
+from tracetui.tui.keys import key
+from tracetui.tui.widgets.pane import Pane, clamp
+from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.state.scheduler import Derived
+from tracetui.view.tables import Column, Layout
+from tracetui.view.text import Line, fit, with_role
+
+T = TypeVar("T")
+_ROWS_PER_STEP = 200
+
+
+class Table(Pane, Generic[T]):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("left,h", "sort(-1)", footer="sort", shown_as="←→"),
+        key("right,l", "sort(1)"),
+        key("space", "sort(0)", footer="reverse"),
+    ]
+    columns: Sequence[Column[T]]
+    first_sorted_by: str
+
+    def __init__(self, state: ExplorerState, id: str | None = None) -> None:
+        super().__init__(state, id)
+        self.sorted_by = next(column for column in self.columns if column.title == self.first_sorted_by)
+        self._descending = True
+        self._items: Derived[list[T]] = Derived(state.scheduler)
+        self._rows: Derived[SortedList[tuple[Any, ...]]] = Derived(state.scheduler)
+        """Each is the sort key, then the item's place among those found, then the item."""
+        self._cursor = self._top = 0
+        self._held: Hashable = None
+        """The item that the cursor is to stay on."""
+        self._widths: Layout[T] | None = None
+        self._preamble_height, self._height = 0, 1
+
+    def identity(self, item: T) -> Hashable:
+        raise NotImplementedError
+
+    def basis(self) -> object:
+        raise NotImplementedError
+
+    def find(self, into: list[T]) -> Job[None]:
+        """Add the items to `into`, which is on show meanwhile."""
+        raise NotImplementedError
+
+    def preamble(self) -> list[Line]:
+        return []
+
+    @property
+    def row_count(self) -> int:
+        return len(self._rows.value or ())
+
+    @property
+    def is_complete(self) -> bool:
+        return self._items.basis is not None
+
+    @property
+    def chosen(self) -> T | None:
+        return self._item(self._cursor) if self._cursor < self.row_count else None
+
+    def update(self) -> None:
+        self._items.keep(self.basis(), self._find, "Measuring")
+        if (items := self._items.value) is not None:
+            self._rows.keep((self._items.basis, len(items)), lambda: self._sort(items), "Sorting")
+
+    def restart(self) -> None:
+        self._items.clear()
+        self._rows.clear()
+
+    def close(self) -> None:
+        self._items.pause()
+        self._rows.pause()
+
+    def start_at(self, identity: Hashable) -> None:
+        self._held, self._cursor, self._widths = identity, 0, None
+        self.restart()
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        preamble = self.preamble()[: max(height - 4, 0)]
+        self._preamble_height, self._height = len(preamble), max(height - 1 - len(preamble), 1)
+        self._cursor = clamp(self._cursor, 0, self.row_count - 1)
+        self._top = clamp(
+            self._top, self._cursor - self._height + 1, min(self._cursor, self.row_count - self._height)
+        )
+        self._top = max(self._top, 0)
+        items = [
+            self._item(index) for index in range(self._top, min(self._top + self._height, self.row_count))
+        ]
+        self._widths = layout = Layout(self.columns, items, width, self._widths)
+        lines = [layout.line(item) for item in items]
+        if lines:
+            lines[self._cursor - self._top] = with_role(fit(lines[self._cursor - self._top], width), "cursor")
+        elif self.is_complete:
+            lines.append([(" Nothing matches", "muted")])
+        return [*preamble, layout.header(self.sorted_by, "▾" if self._descending else "▴"), *lines]
+
+    def position(self) -> tuple[int, int, int]:
+        return self._top, self._top + self._height, self.row_count
+
+    def scroll_to_item(self, index: int) -> None:
+        self._top = index
+        self.action_move(clamp(self._cursor, index, index + self._height - 1) - self._cursor)
+
+    def action_move(self, steps: int) -> None:
+        self._cursor = clamp(self._cursor + steps, 0, self.row_count - 1)
+        self._held = None if self.chosen is None else self.identity(self.chosen)
+
+    def action_sort(self, step: int) -> None:
+        shown = list(self._widths.widths if self._widths else self.columns)
+        at = shown.index(self.sorted_by) if self.sorted_by in shown else 0
+        self._sort_by(shown[(at + step) % len(shown)] if step else self.sorted_by)
+
+    def click_at(self, x: int, y: int) -> bool:
+        row = y - self._preamble_height - 1
+        if row == -1 and self._widths and (column := self._widths.column_at(x)):
+            self._sort_by(column)
+        if not 0 <= row < self.row_count - self._top:
+            return False
+        self.action_move(self._top + row - self._cursor)
+        return True
+
+    def _sort_by(self, column: Column[T]) -> None:
+        self._descending = not self._descending if column is self.sorted_by else column.numeric
+        self.sorted_by, self._cursor, self._held = column, 0, None
+        self._rows.clear()
+
+    def _item(self, index: int) -> T:
+        assert self._rows.value
+        item: T = self._rows.value[-1 - index if self._descending else index][-1]
+        return item
+
+    def _find(self) -> Job[list[T]]:
+        items: list[T] = []
+        if self._items.basis is None:
+            self._items.value = items
+        yield from self.find(items)
+        return items
+
+    def _sort(self, items: list[T]) -> Job["SortedList[tuple[Any, ...]]"]:
+        rows: SortedList[tuple[Any, ...]] = SortedList()
+        by_identity = {}
+        if self._rows.basis is None:
+            self._rows.value = rows
+
+        for some in chunks(items, _ROWS_PER_STEP):
+            for item in some:
+                value = self.sorted_by.value(item)
+                # A blank goes last in either direction, and among equals the first found goes first.
+                is_blank, order = value is None, -len(rows) if self._descending else len(rows)
+                row = is_blank != self._descending, 0 if is_blank else value, order, item
+                rows.add(row)
+                by_identity[self.identity(item)] = row
+            yield
+        if self._held in by_identity:
+            index = rows.index(by_identity[self._held])
+            self._cursor = len(rows) - 1 - index if self._descending else index
+        return rows

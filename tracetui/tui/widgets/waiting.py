@@ -1,0 +1,31 @@
+"""What stands in the tree's place while there is no run to show."""
+
+from tracetui.tui.widgets.pane import Pane
+from tracetui.view.text import Line, cells, wrap
+
+
+class Waiting(Pane, can_focus=False):
+    def lines(self, width: int, height: int) -> list[Line]:
+        message = [(text, role) for said, role in self._why() for text in wrap(said, width - 8)]
+        lines: list[Line] = [[]] * ((height - len(message)) // 2)
+        return lines + [[(" " * ((width - cells(text)) // 2), ""), (text, role)] for text, role in message]
+
+    def _why(self) -> Line:
+        state, feed = self.state, self.state.feed
+        names = ", ".join("standard input" if name == "-" else name for name in feed.names)
+        if feed.error:
+            return [(feed.error, "error")]
+        if feed.is_loading:
+            return [(f"Reading {names}", "bold")]
+        if state.sought_id is not None:
+            title = f"Waiting for a run whose id begins with {state.sought_id}"
+            return [(title, "bold"), ("t lists the runs so far.", "muted")]
+        if state.child:
+            return [("Waiting for the first span", "bold"), (state.child.title, "muted")]
+        if not feed.is_there:
+            return [
+                (f"Waiting for {names}", "bold"),
+                ("Spans show here as soon as they are written.", "muted"),
+            ]
+        why = feed.loader.why_empty() if feed.bytes_read else "It is empty so far."
+        return [(f"Waiting for the first span in {names}", "bold"), (why, "muted")]

@@ -1,0 +1,178 @@
+"""Which run is open and what has been asked of it. Every widget reads this, and none reads another."""
+
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
+from tracetui.model.forest import recency
+from tracetui.model.trace import Trace
+from tracetui.view.child_process import ChildProcess
+from tracetui.view.state.feed import Feed
+from tracetui.view.state.open_run import InputState, OpenRun, ViewOptions
+from tracetui.view.state.problems import Problems
+from tracetui.view.state.scheduler import Scheduler
+from tracetui.view.text import Line, clip
+
+if TYPE_CHECKING:
+    from tracetui.contracts.contract import Contract
+
+# How many runs keep their folds, cursor and zoom after one has turned away from them.
+_REMEMBERED_RUNS = 32
+# A run's start moves when its root arrives, so the latest few are compared again.
+_RECENT_RUNS = 100
+_NOTICE_SECONDS = 5
+
+
+class ExplorerState:
+    run: OpenRun | None
+    marked: Trace | None
+    is_following: bool
+    sought_id: str | None
+    """The beginning of the id of a run that was asked for and has not come yet."""
+    deferred: Callable[[], bool] | None
+    """What the last key still has to do, once the work that it waits for is done."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        *,
+        title: str | None = None,
+        contract: "Contract | None" = None,
+        child: ChildProcess | None = None,
+        trace_id: str | None = None,
+    ) -> None:
+        self.feed, self.title, self.child = feed, title, child
+        self.scheduler = Scheduler()
+        self.options = ViewOptions()
+        self.problems = Problems(self.scheduler, contract)
+        self.on_input: Callable[[], None] = self.update
+        """Called once a key or a click has had its effect."""
+        self.notice: Line = []
+        self._trace_id = trace_id
+        self._notice_until = 0.0
+        self._began_ms = time.time() * 1000
+        self._start_afresh()
+
+    @property
+    def is_producer_alive(self) -> bool:
+        return self.child is not None and self.child.is_running
+
+    @property
+    def refusal(self) -> str | None:
+        """Why there will never be anything to show. A command's output is always worth showing."""
+        return None if self.child or self.feed.forest.traces else self.feed.refusal
+
+    @contextmanager
+    def user_input(self) -> Iterator[None]:
+        """Any input stops the explorer from turning to newer runs, and drops what was put off."""
+        self.is_following &= self.run is None
+        self.deferred, self.notice = None, []
+        self.update()
+        yield
+        self.on_input()
+
+    def warm_up(self, seconds: float) -> None:
+        """Work for a moment before anything is drawn, so that a small file appears whole."""
+        deadline = time.monotonic() + seconds
+        self.feed.poll(self.scheduler)
+        while self.feed in self.scheduler.tasks and time.monotonic() < deadline:
+            self.scheduler.step()
+        self.update()
+        while self.scheduler.tasks and time.monotonic() < deadline:
+            self.scheduler.step()
+            self.update()
+
+    def update(self) -> None:
+        """Catch up with the forest."""
+        if self.analyses.forest is not self.feed.forest:
+            self._start_afresh()
+            self.say(f"{self.feed.rewritten} was rewritten: started over", "warning")
+        self._choose_run()
+        self._update_run()
+        if self.deferred and self.deferred():
+            self.deferred = None
+            self._update_run()
+        self.problems.update(self.feed, self.run, settled=self._inputs().is_quiet)
+        if time.monotonic() > self._notice_until:
+            self.notice = []
+
+    def signature(self) -> object:
+        """Changes when something other than a key has changed what the panes show."""
+        feed, run, child = self.feed, self.run, self.child
+        return (
+            (
+                id(feed.forest),
+                feed.forest.version,
+                feed.bytes_read,
+                feed.error,
+                feed.is_loading,
+                feed.is_there,
+            ),
+            (self.scheduler.results, self._inputs().is_quiet),
+            self.scheduler.awaited() and self.scheduler.steps // 25,
+            run and (run.index, run.until_ms),
+            child and (child.output(), child.state),
+        )
+
+    def say(self, text: str, role: str = "muted") -> None:
+        self.notice, self._notice_until = [(clip(text, 200), role)], time.monotonic() + _NOTICE_SECONDS
+
+    def when_analysed(self, act: Callable[[OpenRun, TraceAnalysis], object]) -> None:
+        def attempt() -> bool:
+            if self.run and self.run.latest.value:
+                act(self.run, self.run.latest.value)
+            return not self.run or self.run.latest.value is not None
+
+        self.deferred = attempt
+
+    def open_run(self, index: int) -> OpenRun:
+        if self.run and self.run.index != index:
+            self.run.close()
+        run = self._runs.pop(index, None) or OpenRun(self.scheduler, self.analyses, index, self.options)
+        self.run = self._runs[index] = run
+        if len(self._runs) > _REMEMBERED_RUNS:
+            self._runs.popitem(last=False)
+        return run
+
+    def open_trace(self, trace: Trace) -> OpenRun:
+        run = self.open_run(self.feed.forest.traces.index(trace))
+        self._update_run()
+        return run
+
+    def _start_afresh(self) -> None:
+        for owner in [owner for owner in self.scheduler.tasks if owner is not self.feed]:
+            self.scheduler.cancel(owner)
+        self.feed.discard_former()
+        self.analyses = AnalysisCache(self.feed.forest)
+        self.run = self.marked = self.deferred = None
+        self.is_following, self.sought_id = self._trace_id is None, self._trace_id
+        self._runs: OrderedDict[int, OpenRun] = OrderedDict()
+        self._newest = self._seen = 0
+        self._seen_version = -1
+
+    def _choose_run(self) -> None:
+        forest, traces = self.feed.forest, self.feed.forest.traces
+        if traces and self._seen_version != forest.version:
+            unseen = range(max(min(self._seen, len(traces) - _RECENT_RUNS), 0), len(traces))
+            self._newest = max(self._newest, *unseen, key=lambda index: (recency(traces[index]), index))
+            self._seen, self._seen_version = len(traces), forest.version
+            if (sought := self.sought_id) is not None:
+                found = [index for index in unseen if traces[index].id.startswith(sought)]
+                if found:
+                    self.open_run(min(found, key=lambda index: len(traces[index].id)))
+                    self.sought_id = None
+        if traces and self.sought_id is None and (self.is_following or self.run is None):
+            self.open_run(self._newest)
+
+    def _update_run(self) -> None:
+        if self.run:
+            self.run.update(self._inputs(), awaited=self.deferred is not None)
+
+    def _inputs(self) -> InputState:
+        alive = self.is_producer_alive
+        return InputState(
+            self.feed.is_loading, self.feed.is_quiet and not alive, self._began_ms if alive else None
+        )

@@ -1,0 +1,158 @@
+"""The run that is open in the explorer: its cursor, and the upkeep of all that is drawn of it."""
+
+import time
+from dataclasses import dataclass
+
+from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.query import Query
+from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
+from tracetui.jobs import Job
+from tracetui.model.loader import QUIET_SECONDS
+from tracetui.model.span import Span
+from tracetui.view.cursor import TreeCursor
+from tracetui.view.run_view import DRAWN_PARTS, RunView
+from tracetui.view.state.matches import MatchFinder
+from tracetui.view.state.scheduler import Derived, Scheduler
+from tracetui.view.visible_spans import FilteredSpans, VisibleSpans
+
+# A run of up to this many spans is analysed within a frame or two, so even while loading.
+_SMALL = 2000
+
+
+@dataclass
+class ViewOptions:
+    """What the person has asked to see. It stays when they turn to another run."""
+
+    query: Query | None = None
+    is_draft: bool = False
+    """Whether the query is still being typed. Filtering by it could take the cursor's span away."""
+    only_matches: bool = False
+    critical_path: bool = False
+
+
+@dataclass(frozen=True)
+class InputState:
+    """How things stand outside the forest."""
+
+    is_loading: bool
+    is_quiet: bool
+    alive_since_ms: float | None
+    """Since when the producer is known to have been running, if it still is."""
+
+
+class OpenRun(RunView):
+    def __init__(
+        self, scheduler: Scheduler, analyses: AnalysisCache, index: int, options: ViewOptions
+    ) -> None:
+        super().__init__(analyses.forest, analyses.forest.traces[index])
+        self.index = index
+        self.cursor = TreeCursor(self.visible)
+        self.finder = MatchFinder(scheduler, self.forest, self.trace)
+        self.latest: Derived[TraceAnalysis] = Derived(scheduler)
+        """Unlike `analysis`, it may be of a run that is half loaded: fit for a jump, but not to show."""
+        self.is_ticking = False
+        self.is_worth_analysing = False
+        self._analyses, self._options = analyses, options
+        self._path: Derived[CriticalPath] = Derived(scheduler)
+        self._version = -1
+
+    @property
+    def span(self) -> Span:
+        return self.cursor.row.span
+
+    def update(self, inputs: InputState, *, awaited: bool) -> None:
+        """Take in what has arrived, and start whatever work that calls for."""
+        trace, options = self.trace, self._options
+        awaited = awaited or options.query is not None
+        self.is_settled = inputs.is_quiet or trace.id in self.forest.terminations
+        self.is_worth_analysing = not inputs.is_loading or len(trace.spans) <= _SMALL
+        if self.is_worth_analysing or awaited:
+            self.latest.keep(trace.version, self._analyse, "Analysing" if awaited else "")
+        else:
+            self.latest.clear()
+        latest = self.latest.value
+        self.analysis = latest if self.is_worth_analysing else None
+        self.cursor.outline = latest.outline if latest and latest.version == trace.version else None
+        if options.critical_path:
+            self._path.keep(trace.version, self._find_path, "Finding the critical path")
+        else:
+            self._path.clear()
+        self.finder.keep(options.query, options.only_matches and not options.is_draft, latest)
+        self.path, self.matches = self._path.value, self.finder.matches.value or ()
+        self._update_rows()
+        self._update_time(inputs)
+
+    def close(self) -> None:
+        self.latest.pause()
+        self._path.pause()
+        self.finder.pause()
+
+    def go_to(self, span: Span) -> None:
+        if span not in self.visible:
+            self._options.only_matches = False
+            self._show(VisibleSpans(self.trace))
+        self.cursor.go_to(span)
+
+    def fit_span(self) -> bool:
+        span = self.span
+        if (start := span.started_at_ms) is not None:
+            self.axis.fit(start, start + max(self.open_ms(span) or span.duration_ms or 0, 0))
+        return start is not None
+
+    def zoom(self, factor: float) -> None:
+        self.axis.zoom(factor, self.span.started_at_ms)
+
+    def position(self, first: Span, last: Span, *, last_is_folded: bool) -> tuple[int, int, int]:
+        """For a scroll bar: the number of spans before `first`, up to `last`, and in all."""
+        if not self.latest.value:
+            return 0, 0, 0
+        outline = self.latest.value.outline
+        start, end = (outline.position(span) % (len(outline.spans) + 1) for span in (first, last))
+        end += 1 + (len(outline.beneath(last)) if last_is_folded else 0)
+        if isinstance(self.visible, FilteredSpans):
+            spans = self.visible.spans
+            return outline.rank(spans, start), outline.rank(spans, end), len(spans)
+        return start, end, len(outline.spans)
+
+    def scroll_to(self, position: int) -> None:
+        if self.latest.value:
+            outline = self.latest.value.outline
+            spans = self.visible.spans if isinstance(self.visible, FilteredSpans) else outline.spans
+            span = spans[min(position, len(spans) - 1)]
+            self.cursor.scroll_to(span, outline.depth(span))
+
+    def _analyse(self) -> Job[TraceAnalysis]:
+        analysis = self._analyses.of(self.trace)
+        yield from analysis.prepare(*DRAWN_PARTS)
+        return analysis
+
+    def _find_path(self) -> Job[CriticalPath]:
+        analysis = self._analyses.of(self.trace)
+        yield from analysis.prepare("critical_path")
+        return analysis.critical_path
+
+    def _update_rows(self) -> None:
+        filtered = self.finder.filtered.value
+        wanted = filtered if filtered and filtered.moves == self.trace.moves else None
+        if wanted and self.visible is not wanted:
+            self._show(wanted)
+        elif not wanted and isinstance(self.visible, FilteredSpans):
+            self._show(VisibleSpans(self.trace))
+        elif self._version != self.trace.version:
+            self.cursor.refresh()
+        self._version = self.trace.version
+
+    def _show(self, visible: VisibleSpans) -> None:
+        self.visible = visible
+        self.cursor.show(visible)
+
+    def _update_time(self, inputs: InputState) -> None:
+        """Open spans have lasted until now only if the run's clock is ours, and it is still being written."""
+        start_ms, latest_ms = self.extent()
+        now_ms = time.time() * 1000
+        since_ms = inputs.alive_since_ms or now_ms - QUIET_SECONDS * 1000
+        self.is_ticking = (
+            bool(self.trace.open_count) and not self.is_settled and since_ms <= latest_ms <= now_ms
+        )
+        self.until_ms = now_ms if self.is_ticking else latest_ms
+        self.axis.cover(start_ms, self.until_ms)

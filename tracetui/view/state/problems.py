@@ -1,0 +1,132 @@
+"""What the panel lists: contract violations, diagnostics, and what is still awaited."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from tracetui.analysis.live_diagnostics import LiveDiagnostics, find_diagnostics
+from tracetui.jobs import Job
+from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostics
+from tracetui.view.state.feed import Feed
+from tracetui.view.state.open_run import OpenRun
+from tracetui.view.state.scheduler import Derived, Scheduler
+from tracetui.view.text import Line, joined
+
+if TYPE_CHECKING:
+    from tracetui.contracts.contract import Contract
+    from tracetui.contracts.verdict import Verdict
+
+# Judging holds up the keys, by about 30 ms for this many spans. A larger run is judged on request.
+_JUDGED_SPANS = 20_000
+_BROKEN = "contract broken"
+_WAITING: dict[Code, str] = {
+    "span_left_open": "open",
+    "parent_missing": "waiting for a parent",
+    "end_without_start": "waiting for a start",
+    "torn_line": "being written",
+}
+
+
+class Group(NamedTuple):
+    title: str
+    size: int
+    role: str
+
+
+class Entry(NamedTuple):
+    group: Group
+    message: str
+    span_id: str | None
+    file: str | None
+    line: int | None
+
+
+class Listed(NamedTuple):
+    entries: list[Entry]
+    counts: list[Line]
+
+
+class Problems:
+    def __init__(self, scheduler: Scheduler, contract: "Contract | None") -> None:
+        self.is_requested = False
+        """Whether someone is looking at the list."""
+        self.has_had_entries = False
+        """For this run. Until then the panel takes no room, and after that it does not flicker."""
+        self._contract = contract
+        self._listed: Derived[Listed] = Derived(scheduler)
+        self._run: OpenRun | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._listed.value.entries if self._listed.value else []
+
+    @property
+    def counts(self) -> Line:
+        return joined(self._listed.value.counts) if self._listed.value else []
+
+    @property
+    def is_known(self) -> bool:
+        return self._listed.value is not None
+
+    @property
+    def first_violation(self) -> str | None:
+        return next((entry.message for entry in self.entries[:1] if entry.group.title == _BROKEN), None)
+
+    def update(self, feed: Feed, run: OpenRun | None, *, settled: bool) -> None:
+        if run is not self._run or (run and not run.is_worth_analysing):
+            self._run, self.has_had_entries = run, False
+            self._listed.clear()
+        if run is None or run.is_worth_analysing:
+            is_judged = bool(
+                self._contract and run and (self.is_requested or len(run.trace.spans) <= _JUDGED_SPANS)
+            )
+            basis = feed.forest.version, feed.bytes_read, settled, is_judged and run and run.latest.basis
+            self._listed.keep(basis, lambda: self._list(feed, run, settled, is_judged))
+            self.has_had_entries |= bool(self.entries) and not feed.is_loading
+
+    def _list(self, feed: Feed, run: OpenRun | None, settled: bool, is_judged: bool) -> Job[Listed]:
+        listed = Listed([], [])
+        if self._contract and run and run.analysis and is_judged:
+            from tracetui.contracts.judge import judge
+
+            _add_verdict(listed, judge(self._contract, run.analysis, settled=run.is_settled))
+        elif self._contract and run:
+            listed.counts.append([("Contract not judged yet", "open")])
+        diagnostics = yield from find_diagnostics(feed.loader, [run.trace] if run else [], settled=settled)
+        if run and (unattached := run.trace.unattached_count):
+            listed.counts.append([(f"Unattached {unattached:,}", "warning" if run.is_settled else "muted")])
+        _add_diagnostics(listed, diagnostics)
+        return listed
+
+
+def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
+    broken = [violation for violation in verdict.violations if not violation.pending]
+    pending = [violation for violation in verdict.violations if violation.pending]
+    # What the integrity rules wait for is listed as in progress already.
+    lacking = [violation for violation in pending if not violation.rule.startswith("integrity.")]
+    for title, violations, role in ((_BROKEN, broken, "error"), ("contract pending", lacking, "open")):
+        group = Group(title, len(violations), role)
+        listed.entries.extend(
+            Entry(group, found.message, found.span_id, found.file, found.line)
+            for found in violations[:KEPT_PER_CODE]
+        )
+    if broken:
+        listed.counts.append([(f"Contract ✗ {len(broken):,}", "error")])
+    else:
+        listed.counts.append([("Contract pending", "open") if pending else ("Contract ✓", "ok")])
+
+
+def _add_diagnostics(listed: Listed, live: LiveDiagnostics) -> None:
+    def add(diagnostics: Diagnostics, titles: dict[Code, str], role: str) -> None:
+        groups = {
+            code: Group(titles.get(code, code), size, role) for code, size in diagnostics.counts.items()
+        }
+        listed.entries.extend(
+            Entry(groups[found.code], found.message, found.span_id, found.file, found.line)
+            for found in diagnostics.in_order()
+        )
+
+    add(live.faults, {}, "warning")
+    add(live.waiting, _WAITING, "open")
+    if faults := live.faults.counts.total():
+        listed.counts.append([(f"Diagnostics {faults:,}", "warning")])
+    if waiting := live.waiting.counts.total():
+        listed.counts.append([(f"In progress {waiting:,}", "open")])
