@@ -148,7 +148,7 @@ def test_a_long_line_that_arrives_in_pieces_is_not_read_over_and_over(record, mo
 )
 def test_unclosed_nested_documents_are_not_scanned_over_and_over(unclosed, monkeypatch):
     scans, scan = [], Scanner.value
-    monkeypatch.setattr(Scanner, "value", lambda *args: scans.append(None) or scan(*args))
+    monkeypatch.setattr(Scanner, "value", lambda *args, **hints: scans.append(None) or scan(*args, **hints))
     found = read(f"{A}\n{unclosed}{B}\n{C}\n".encode())
     assert list(lines_of(found)) == ["a", "b", "c"]
     assert len(scans) < 4 * unclosed.count("\n")

@@ -101,14 +101,14 @@ class Framer:
         gap, opening = _GAP.match(buffer, window.position), OPENING.match(last)
         if not (gap and opening and opening[0] and buffer.startswith(opening[0], gap.end())):
             return
-        seam = b"}" + gap[0] + opening[0]
+        seam, gap_size = b"}" + gap[0] + opening[0], len(gap[0])
         window.skip_to(gap.end())
         with suppress(ValueError, RecursionError):
             for _ in range(_ALIKE_RECORDS):
                 if not (end := buffer.find(seam, window.position, window.position + _ALIKE_BYTES) + 1):
                     return
                 record, line = decode_strictly(buffer[window.position : end]), window.line
-                window.skip_to(end + len(gap[0]))
+                window.skip_to(end + gap_size)
                 yield line, record
 
     def unfinished(self) -> ParseError | None:

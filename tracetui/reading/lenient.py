@@ -47,7 +47,8 @@ class LenientRoute:
                     else:
                         self._events.append(event)
                         self._line_numbers.append(line)
-                        self._data += encoded + b"\n"
+                        self._data += encoded
+                        self._data += b"\n"
                         if len(self._data) > CHUNK_BYTES:
                             yield from self.flush()
             except RecursionError:

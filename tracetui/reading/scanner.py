@@ -18,8 +18,9 @@ _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb"[\w.+-]*")
 _SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?\d+(\.\d+)?([eE][+-]?\d+)?")
 # A shortcut that fails is wasted once for each level around it, so both its size and depth are bounded.
-_SHORT_BYTES = 4096
+_SHORT_BYTES = 2048
 _SHORTCUT_DEPTH = 12
+_ALL_BUT_BRACES = bytes(set(range(256)) - set(b"{}"))
 _raw_decode = json.JSONDecoder(object_pairs_hook=len, parse_int=len).raw_decode
 
 
@@ -54,7 +55,7 @@ class Scanner:
         self._formats = formats
         self._on_pause = on_pause
 
-    def value(self, depth: int = 0) -> Scan[Extent]:
+    def value(self, depth: int = 0, *, likely_long: bool = False) -> Scan[Extent]:
         """Move past the next value. Raises `ScanError`."""
         window = self._window
         first = yield from self._peek()
@@ -67,7 +68,7 @@ class Scanner:
                 raise ScanError(window.line)
         elif depth >= MAX_NESTING:
             raise TooDeep(window.line)
-        elif depth >= _SHORTCUT_DEPTH or not self._skip_short_value():
+        elif likely_long or depth >= _SHORTCUT_DEPTH or not self._skip_short_value():
             window.position += 1
             try:
                 inner = yield from (self._members if first == b"{" else self._items)(depth + 1)
@@ -99,7 +100,7 @@ class Scanner:
             key = window.read(start + 1, min(window.at - 1, start + 64)).decode("latin-1")
             yield from self._take(b":")
             first = yield from self._peek()
-            value = yield from self.value(depth)
+            value = yield from self.value(depth, likely_long=key in self._formats.telling_keys)
             if key in self._formats.telling_keys:
                 members[key] = value
                 if first == b"[":
@@ -148,7 +149,7 @@ class Scanner:
         while (comma := buffer.rfind(b",", start, max(buffer.rfind(opening, start + 1, end), 0))) > 0:
             if surplus > 0:
                 # The last guess was inside an item. Go back to where the braces balance.
-                surplus -= buffer.count(b"{", comma, end) - buffer.count(b"}", comma, end)
+                surplus -= _open_braces(buffer[comma:end])
                 end = comma
                 if surplus > 0:
                     continue
@@ -156,7 +157,7 @@ class Scanner:
                 self._window.skip_to(comma)
                 return True
             if end == start + ahead:
-                surplus = buffer.count(b"{", start, comma) - buffer.count(b"}", start, comma)
+                surplus = _open_braces(buffer[start:comma])
             end = comma if surplus > 0 else (start + comma) // 2
         return False
 
@@ -205,3 +206,8 @@ class Scanner:
             if self._window.finished:
                 raise Torn(self._window.line)
         yield
+
+
+def _open_braces(text: bytes) -> int:
+    braces = text.translate(None, _ALL_BUT_BRACES)
+    return braces.count(b"{") - braces.count(b"}")

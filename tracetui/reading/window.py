@@ -59,7 +59,9 @@ class ByteWindow:
         return self._lines
 
     def skip_to(self, position: int) -> None:
-        self.line += self.buffer.count(b"\n", self.position, position)
+        # Searching is many times quicker than counting, and most values hold no newline.
+        if (newline := self.buffer.find(b"\n", self.position, position)) >= 0:
+            self.line += self.buffer.count(b"\n", newline, position)
         self.position = position
 
     def jump(self, offset: int, line: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, Unreadable
@@ -128,21 +129,30 @@ def _take_children(metadata: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _sorted_out(record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The parts of a span, each under its best spelling, and the other keys as metadata."""
-    best: dict[str, str] = {}
-    for key in record:
-        if key in _KEYS:
-            part, rank = _KEYS[key]
-            rival = best.get(part)
-            # Rows from one table have every column, and a null in one must not hide another.
-            if rival is None or (record[key] is None, rank) < (record[rival] is None, _KEYS[rival][1]):
-                best[part] = key
-    metadata = dict(record)
-    return {part: metadata.pop(key) for part, key in best.items()}, metadata
+    parts, metadata = {}, dict(record)
+    for part, keys in _spellings_among(tuple(record)):
+        # Rows from one table have every column, and a null in one must not hide another.
+        for key in keys:
+            if record[key] is not None:
+                break
+        else:
+            key = keys[0]
+        parts[part] = metadata.pop(key)
+    return parts, metadata
+
+
+@lru_cache(maxsize=256)
+def _spellings_among(keys: tuple[str, ...]) -> list[tuple[str, list[str]]]:
+    """Each part that `keys` spell, with its spellings from best to worst."""
+    found: dict[str, list[str]] = {}
+    for key in sorted(_KEYS.keys() & keys, key=_KEYS.__getitem__):
+        found.setdefault(_KEYS[key][0], []).append(key)
+    return list(found.items())
 
 
 def _times(parts: dict[str, Any]) -> tuple[float | None, float | None, bool]:
     """The start, the end, and whether the span began without ending. A lone `ts` is only a point."""
-    start, end = _time(parts, "start"), _time(parts, "end")
+    start, end = _time(parts, "start", "start_ms", "start_ns"), _time(parts, "end", "end_ms", "end_ns")
     began = start is not None or "end" in parts
     if start is None:
         start = time_ms(parts.get("point"))
@@ -158,12 +168,12 @@ def _times(parts: dict[str, Any]) -> tuple[float | None, float | None, bool]:
     return start, end, is_open and not (_unreadable(parts.get("end")) or parts.get("duration_ms"))
 
 
-def _time(parts: dict[str, Any], part: str) -> float | None:
-    if parts.get(part) is not None:
-        return time_ms(parts[part])
-    if parts.get(part + "_ms") is not None:
-        return time_ms(parts[part + "_ms"], 1)
-    return time_ms(parts.get(part + "_ns"), 1_000_000)
+def _time(parts: dict[str, Any], plain: str, in_ms: str, in_ns: str) -> float | None:
+    if parts.get(plain) is not None:
+        return time_ms(parts[plain])
+    if parts.get(in_ms) is not None:
+        return time_ms(parts[in_ms], 1)
+    return time_ms(parts[in_ns], 1_000_000) if in_ns in parts else None
 
 
 def _unreadable(end: Any) -> bool:

@@ -53,12 +53,14 @@ def _parent(span: dict[str, Any], trace_id: Any) -> Any:
 
 def _id(value: Any) -> str | None:
     """Hand-made files use ids such as `A`, which are no hex and keep their case."""
-    id_ = identifier(value)
+    id_ = value if value and type(value) is str else identifier(value)
     return id_.lower() if id_ and len(id_) in (16, 32) else id_
 
 
 def _tags(pairs: Any) -> dict[str, Any]:
-    return {str(pair.get("key")): pair.get("value") for pair in dicts_in(pairs)}
+    if type(pairs) is not list:
+        return {}
+    return {str(pair.get("key")): pair.get("value") for pair in pairs if type(pair) is dict}
 
 
 def _log(log: dict[str, Any]) -> InlineEvent:

@@ -10,7 +10,7 @@ from tracetui.formats.values import as_dict, dicts_in, otel_id, time_ms
 
 
 def claims(record: dict[str, Any]) -> bool:
-    return "span_id" in as_dict(record.get("context")) and "start_time" in record
+    return "start_time" in record and "span_id" in as_dict(record.get("context"))
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
