@@ -49,9 +49,19 @@ def test_a_record_after_a_line_torn_at_a_colon_is_read_at_once():
     assert (lines_of(found), found["errors"]) == ({"b": 2}, [(BAD, 1)])
 
 
-def test_an_error_in_an_indented_record_names_its_line(shown):
-    report = shown(A, '{\n  "a": 1,\n  "b": oops\n}')
+@pytest.mark.parametrize("value", ["oops", r'"C:\Users"', '"a\tb"'])
+def test_an_error_in_an_indented_record_names_its_line(shown, value):
+    report = shown(A, f'{{\n  "a": 1,\n  "b": {value}\n}}')
     assert report["diagnostics"][-4]["message"].endswith("it goes wrong on line 4.")
+
+
+def test_a_record_that_is_cut_at_any_byte_is_torn():
+    values = {"text": 'é😀 "\\ \n', "numbers": [-1.5e-9, float("-inf"), float("nan")], "words": [True, None]}
+    for indent, ensure_ascii in [(None, True), (1, False)]:
+        data = json.dumps(started("b", **values), indent=indent, ensure_ascii=ensure_ascii).encode()
+        for cut in range(1, len(data)):
+            for padding in (b"", b"\0" * 9):
+                assert read(jsonl(A) + data[:cut] + padding)["errors"] == [(TORN, 2)], data[:cut]
 
 
 def flat(number, **rest):

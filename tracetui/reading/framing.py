@@ -131,9 +131,12 @@ class Framer:
                 return self._refuse_object(self._last_error, is_indented=text == b"{")
             extent = yield from self._scanner.value()
         except ScanError as error:
-            self._last_error = error
+            # A power cut leaves NULs in place of the rest of the last line.
+            is_padded = window.buffer.endswith(b"\0") and window.buffer.find(b"\n", window.position) < 0
+            self._last_error = Torn(error.line) if is_padded and window.sees_all else error
+            self._last_error.unclosed = error.unclosed
             window.jump(start, line)
-            return self._refuse_object(error, is_indented=text == b"{")
+            return self._refuse_object(self._last_error, is_indented=text == b"{")
         finally:
             self._scanning = None
         if extent.end - start > MAX_LINE_BYTES and window.line == line and not extent.inner:
@@ -174,7 +177,7 @@ class Framer:
     def _refuse_object(self, error: ScanError, *, is_indented: bool) -> ParseError:
         if isinstance(error, Torn) and not self.salvaging:
             # Whole records on its later lines are still read.
-            self._skipping_line = self.salvaging = True
+            self._skipping_line, self.salvaging = True, self._window.finished
             return ParseError(self._window.line, _TORN, torn=True)
         if isinstance(error, TooDeep):
             return self._refuse(TOO_DEEP)

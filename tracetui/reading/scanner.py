@@ -17,6 +17,7 @@ OPENING = re.compile(rb'\{\s*"[^"]{0,64}"|\[|')
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb"[\w.+-]*")
 _SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?\d+(\.\d+)?([eE][+-]?\d+)?")
+_CUT_ESCAPE = re.compile(rb"\\(u[0-9a-fA-F]{0,3})?\Z")
 # A shortcut that fails is wasted once for each level around it, so both its size and depth are bounded.
 _SHORT_BYTES = 2048
 _SHORTCUT_DEPTH = 12
@@ -167,13 +168,14 @@ class Scanner:
         ahead = 256
         while True:
             text = window.buffer[window.position : window.position + ahead]
-            body, quote, _ = text.replace(b"\\\\", b"..").replace(b'\\"', b"..").partition(b'"')
-            if b"\n" in body:
-                raise ScanError(window.line)
-            if quote:
-                window.position += len(body) + 1
+            body = _without_cut_escape(text).decode("latin-1")
+            try:
+                size = _raw_decode(f'"{body}"')[1] - 1
+            except ValueError:
+                raise ScanError(window.line) from None
+            window.position += min(size, len(body))
+            if size <= len(body):  # It ended at a quote of its own.
                 return
-            window.position += len(body.removesuffix(b"\\"))
             if len(text) < ahead:
                 yield from self._wait()
             ahead = min(ahead * 8, window.reach)
@@ -211,3 +213,11 @@ class Scanner:
 def _open_braces(text: bytes) -> int:
     braces = text.translate(None, _ALL_BUT_BRACES)
     return braces.count(b"{") - braces.count(b"}")
+
+
+def _without_cut_escape(text: bytes) -> bytes:
+    if cut := _CUT_ESCAPE.search(text, max(len(text) - 5, 0)):
+        before = text[: cut.start()]
+        if (len(before) - len(before.rstrip(b"\\"))) % 2 == 0:  # Else that backslash is itself escaped.
+            return before
+    return text
