@@ -107,6 +107,15 @@ def test_the_limit_on_nesting(shown, record, depth, padding):
         assert (sorted(report["spans"]), refusals) == (["a", "c"], [(2, message)])
 
 
+def test_deep_metadata_in_otlp_is_read_wherever_the_writer_pauses():
+    value = {"stringValue": "x"}
+    for _ in range(100):
+        value = {"arrayValue": {"values": [value]}}
+    span = {"traceId": "t", "spanId": "a", "attributes": [{"key": "deep", "value": value}]}
+    data = jsonl({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+    assert lines_of(read(data, (100, 0))) == lines_of(read(data)) == {"a": 1}
+
+
 def test_brackets_in_text_are_no_nesting(shown):
     assert shown(started("a", text="[" * 999))["spans"]["a"]["metadata"] == {"text": "[" * 999}
 

@@ -69,7 +69,7 @@ class Scanner:
                 raise ScanError(window.line)
         elif depth >= MAX_NESTING:
             raise TooDeep(window.line)
-        elif likely_long or depth >= _SHORTCUT_DEPTH or not self._skip_short_value():
+        elif not (yield from self._skip_whole(depth, likely_long)):
             window.position += 1
             try:
                 inner = yield from (self._members if first == b"{" else self._items)(depth + 1)
@@ -132,10 +132,22 @@ class Scanner:
             closed = (yield from self._take(b",]")) == b"]"
         return stretches if only_objects else None
 
-    def _skip_short_value(self) -> bool:
+    def _skip_whole(self, depth: int, likely_long: bool) -> Scan[bool]:
+        """Move past an object or array in one step, if it is short enough."""
+        window = self._window
+        if depth != _SHORTCUT_DEPTH:
+            return depth < _SHORTCUT_DEPTH and not likely_long and self._skip_within(_SHORT_BYTES)
+        # OTLP spends four levels on each one of its metadata, so a deep value gets one larger try.
+        while not self._skip_within(window.reach):
+            if len(window.buffer) - window.position >= window.reach or next(window.lines(), None):
+                return False
+            yield from self._wait()
+        return True
+
+    def _skip_within(self, size: int) -> bool:
         window = self._window
         # In Latin-1, an index into the text is also one into the bytes.
-        text = window.buffer[window.position : window.position + min(_SHORT_BYTES, window.reach)]
+        text = window.buffer[window.position : window.position + min(size, window.reach)]
         try:
             window.skip_to(window.position + _raw_decode(text.decode("latin-1"))[1])
         except (ValueError, RecursionError):
