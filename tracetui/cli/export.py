@@ -25,7 +25,9 @@ _WRITERS = {"events": events_of, "otlp": requests_of}
 @click.option(
     "-o", "--output", "file", type=click.Path(path_type=Path), help="Write here, not to standard output."
 )
-@click.option("--split", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a file a run.")
+@click.option(
+    "--split", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write one file per run."
+)
 @click.option("--redact", is_flag=True, help="Take out prompts, results and secrets, as recording does.")
 @run_options
 def command(

@@ -1,1 +1,1 @@
-"""From JSON values to events: one module a format."""
+"""From JSON values to events: one module per format."""

@@ -81,7 +81,7 @@ class Scanner:
         return Extent(start, window.at, inner if window.at - start > window.reach else None)
 
     def _peek(self) -> Scan[bytes]:
-        """The next byte that is no space, with as much in sight after it as can be had without waiting."""
+        """The next byte that is no space, with as much on screen after it as can be had without waiting."""
         window = self._window
         yield from self._skip(_SPACE)
         while not window.sees_enough:

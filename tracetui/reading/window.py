@@ -35,7 +35,7 @@ class ByteWindow:
 
     @property
     def sees_enough(self) -> bool:
-        """Whether as much is in sight as is worth waiting for."""
+        """Whether as much is on screen as is worth waiting for."""
         return len(self.buffer) - self.position >= self.reach or self.sees_all
 
     def slide(self) -> bool:

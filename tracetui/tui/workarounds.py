@@ -21,6 +21,10 @@ class PatchedApp(App[None]):
         is_typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if not is_typed or self.screen.id == "--command-palette":
             await super().on_event(event)
+        elif isinstance(event, events.Key) and event.key.startswith("alt+") and event.is_printable:
+            # That is how a terminal sends Escape when another key follows it closely.
+            for name in ("escape", event.key.removeprefix("alt+")):
+                await self.on_event(events.Key(name, None if name == "escape" else event.character))
         elif isinstance(event, events.Key) and not (isinstance(self.focused, Input) and event.is_printable):
             await self._check_bindings(event.key)
         elif isinstance(self.focused, Input):
