@@ -1,4 +1,3 @@
-import math
 import random
 
 import pytest
@@ -45,10 +44,6 @@ def test_percentiles_of_many_spans(tracetui, write):
     assert (found["p50Ms"], found["p95Ms"]) == (5000, 9500)
 
 
-@pytest.mark.parametrize("share", [1, 50, 95, 100])
-def test_a_percentile_of_sorted_runs_is_that_of_all_their_values(share):
-    rng = random.Random(share)
-    for _ in range(200):
-        runs = [sorted(rng.choices(range(rng.randint(1, 30)), k=rng.randint(1, 9))) for _ in range(4)]
-        values = sorted(value for run in runs for value in run)
-        assert percentile(runs, share) == values[math.ceil(share * len(values) / 100) - 1]
+@pytest.mark.parametrize(("share", "expected"), [(1, 10), (25, 10), (26, 20), (50, 20), (95, 40), (100, 40)])
+def test_a_percentile_is_by_nearest_rank(share, expected):
+    assert percentile([10, 20, 30, 40], share) == expected

@@ -1,9 +1,7 @@
 """Counts, times and usage by operation."""
 
 import math
-import random
 from array import array
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
@@ -15,9 +13,6 @@ from tracetui.analysis.usage import Usage
 from tracetui.jobs import Job, chunks
 from tracetui.model.span import Span, SpanAttributes
 from tracetui.model.trace import Trace
-
-# Durations are sorted in runs of this length, each of which takes about a millisecond.
-_RUN = 4000
 
 
 class OperationStats(Struct, rename="camel"):
@@ -48,21 +43,17 @@ class Tally:
         self.slowest = self.costliest = (trace, span)
         """The span with the most self time, and the one with the most tokens."""
         self._most_self_ms = self._most_tokens = -1.0
-        self._durations: list[float] = []
-        self._runs: list[Sequence[float]] = []
+        self._durations = array("d")
 
     def add(self, trace: Trace, span: Span, self_ms: float, links: Links, usage: Usage) -> None:
         stats = self.stats
         stats.count += 1
-        if span.status != "ok":
-            stats.errors += span.status == "error"
-            stats.open += span.status == "open"
+        stats.errors += span.status == "error"
+        stats.open += span.status == "open"
         if span in links.retry_of or span.attributes.declares_link:
             stats.retries += span in links.retry_of or (span.attributes.attempt or 1) > 1
         if span.ended_at_ms is not None and span.started_at_ms is not None:
             self._durations.append(span.ended_at_ms - span.started_at_ms)
-            if len(self._durations) == _RUN:
-                self._end_run()
         if self_ms >= 0:
             stats.self_ms = (stats.self_ms or 0) + self_ms
             if self_ms > self._most_self_ms:
@@ -72,16 +63,11 @@ class Tally:
 
     def close(self) -> None:
         stats = self.stats
-        self._end_run()
-        if self._runs[0]:
-            stats.p50_ms, stats.p95_ms = (max(round(percentile(self._runs, p), 3), 0) for p in (50, 95))
+        if durations := sorted(self._durations):
+            stats.p50_ms, stats.p95_ms = (max(round(percentile(durations, p), 3), 0) for p in (50, 95))
         stats.self_ms = stats.self_ms and round(stats.self_ms, 3)
         stats.cost_usd = stats.cost_usd and round(stats.cost_usd, 9)
-        self._runs.clear()
-
-    def _end_run(self) -> None:
-        self._runs.append(array("d", sorted(self._durations)))
-        self._durations.clear()
+        del self._durations[:]
 
     def _add_usage(self, trace: Trace, span: Span, tokens_in: int, tokens_out: int, cost: float) -> None:
         stats = self.stats
@@ -118,18 +104,6 @@ def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -
     return sorted(tallies.values(), key=lambda tally: -(tally.stats.self_ms or 0))
 
 
-def percentile(runs: Sequence[Sequence[float]], share: float) -> float:
-    """The nearest-rank percentile of the values in some sorted runs: always one that occurred."""
-    rank = max(math.ceil(share * sum(map(len, runs)) / 100), 1)
-
-    def count_up_to(value: float) -> int:
-        return sum(bisect_right(run, value) for run in runs)
-
-    below, found = -math.inf, math.inf
-    # Each run narrows what the others have to look through, soonest if they come in no order.
-    for run in random.sample(runs, len(runs)):
-        low, high = bisect_right(run, below), bisect_left(run, found)
-        index = bisect_left(run, rank, low, high, key=count_up_to)
-        below = run[index - 1] if index > low else below
-        found = run[index] if index < high else found
-    return found
+def percentile(ordered: Sequence[float], share: float) -> float:
+    """By nearest rank, so always a value that occurred."""
+    return ordered[math.ceil(share * len(ordered) / 100) - 1]

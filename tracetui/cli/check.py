@@ -100,8 +100,8 @@ def ignore_closed_pipe(stream: TextIO) -> Iterator[None]:
 
 def _keep(forest: "Forest", paths: dict[str, Path]) -> None:
     from tracetui.analysis.faults import ends_by_run
-    from tracetui.contracts.evidence import evidence_of
     from tracetui.export.files import create
+    from tracetui.export.native_events import evidence_of
 
     ends = ends_by_run(forest)
     for trace_id, path in paths.items():

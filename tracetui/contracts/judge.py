@@ -1,24 +1,81 @@
 """Judges a run by a contract, at a cost that is linear in its spans."""
 
-from tracetui.analysis.faults import ends_by_run
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from tracetui.analysis.faults import ends_by_run, is_settled
+from tracetui.analysis.retries import Links
+from tracetui.analysis.retry_counts import declared_only, second_tries
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.contracts.contract import Contract
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.selectors import Selector
 from tracetui.contracts.verdict import Verdict, Violation
+from tracetui.model.forest import WaitingEnd
+from tracetui.model.span import Span
+
+if TYPE_CHECKING:
+    from tracetui.contracts.loading import Contract
 
 
-def judge(contract: Contract, analysis: TraceAnalysis, *, settled: bool = True) -> Verdict:
+def judge(contract: "Contract", analysis: TraceAnalysis, *, settled: bool = True) -> Verdict:
     """Unless the input is `settled` or the run was terminated, what it may still satisfy is pending."""
     ends = ends_by_run(analysis.forest).get(analysis.trace.id, ())
-    return verdict_on(JudgedRun(contract, analysis, ends, settled=settled))
+    return JudgedRun(contract, analysis, ends, settled=settled).verdict()
 
 
-def verdict_on(run: JudgedRun) -> Verdict:
-    trace = run.trace
-    violations: list[Violation] = []
-    for rule in run.contract.rules_for(run.positions):
-        if trace.spans or not rule.needs_spans:
-            violations += rule.check(run)
-    return Verdict(
-        trace.id, trace.name if trace.spans else "", len(trace.spans), violations, list(run.warnings)
-    )
+class JudgedRun:
+    """A run as its rules see it: the analysis, and what several rules share."""
+
+    def __init__(
+        self,
+        contract: "Contract",
+        analysis: TraceAnalysis,
+        ends: Sequence[WaitingEnd],
+        *,
+        settled: bool = True,
+    ) -> None:
+        self.contract, self.analysis, self.trace, self.ends = contract, analysis, analysis.trace, ends
+        self.settled = is_settled(analysis.forest, self.trace.id, settled)
+        self.warnings: dict[str, None] = {}
+        self.positions: dict[Selector, list[int]] = defaultdict(list)
+        """Where in the outline the spans stand that match each selector."""
+        self._by_parent: dict[Selector, Counter[Span | None]] = {}
+        if contract.selectors.lines:
+            for position, span in enumerate(analysis.outline.spans):
+                for selector in contract.selectors.of(span):
+                    self.positions[selector].append(position)
+
+    def verdict(self) -> Verdict:
+        trace = self.trace
+        violations: list[Violation] = []
+        for rule in self.contract.rules_for(self.positions):
+            if trace.spans or not rule.needs_spans:
+                violations += rule.check(self)
+        name = trace.name if trace.spans else ""
+        return Verdict(trace.id, name, len(trace.spans), violations, list(self.warnings))
+
+    def matching(self, selector: Selector | None) -> list[Span]:
+        spans = self.analysis.outline.spans
+        return [spans[at] for at in self.positions[selector]] if selector in self.positions else []
+
+    def count_by_parent(self, selector: Selector) -> Counter[Span | None]:
+        if selector not in self._by_parent:
+            self._by_parent[selector] = Counter([span.parent for span in self.matching(selector)])
+        return self._by_parent[selector]
+
+    def warn(self, warning: str) -> None:
+        """Say that a rule lacks the data that it needs."""
+        self.warnings[warning] = None
+
+    @cached_property
+    def open_positions(self) -> list[int]:
+        return [at for at, span in enumerate(self.analysis.outline.spans) if span.status == "open"]
+
+    @cached_property
+    def declared_links(self) -> Links:
+        return declared_only(self.analysis.links)
+
+    @cached_property
+    def second_tries(self) -> list[Span]:
+        return second_tries(self.trace, self.analysis.links)

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracetui.contracts.contract import Contract
-from tracetui.contracts.judge import verdict_on
-from tracetui.contracts.loading import rules_in, section_names
+from tracetui.contracts.loading import Contract, rules_in, section_names
 from tracetui.contracts.report import chosen_runs
 from tracetui.contracts.rule import RULES, Examples, Learned
 from tracetui.contracts.selectors import Selectors
@@ -26,7 +24,7 @@ def study_runs(forest: Forest, prefix: str | None, *, last: bool) -> Examples:
         seen.traces.append(run.trace)
         if run.trace.spans:
             seen.tree.add(run.analysis)
-        for violation in verdict_on(run).violations:
+        for violation in run.verdict().violations:
             seen.damage.setdefault(violation.rule.removeprefix("integrity."), run.trace.id)
     return seen
 

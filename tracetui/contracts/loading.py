@@ -1,13 +1,27 @@
-"""Reads a contract. Whatever could make a check pass by accident is refused, with its line."""
+"""A contract, and how it is read. Whatever could make a check pass by accident is refused, with its line."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import tracetui.contracts.rules  # noqa: F401
-from tracetui.contracts.contract import Contract
 from tracetui.contracts.rule import RULES, SPAN_SECTIONS, Place, Rule, home_of
-from tracetui.contracts.selectors import Selectors
+from tracetui.contracts.selectors import Selector, Selectors
 from tracetui.contracts.yaml_values import Document, Value
+
+
+class Contract:
+    def __init__(self, file: str, rules: Sequence[Rule], selectors: Selectors) -> None:
+        self.file, self.selectors = file, selectors
+        self.rules = [rule for rule in rules if rule.setting is not None]
+        """Those that are switched on, in the order in which their violations are listed."""
+        self._by_owner: dict[Selector | None, list[int]] = {}
+        for index, rule in enumerate(self.rules):
+            self._by_owner.setdefault(rule.place.owner, []).append(index)
+
+    def rules_for(self, matched: Iterable[Selector]) -> list[Rule]:
+        """Rules under a selector that matched nothing cost a run nothing, however many they are."""
+        indexes = [index for owner in (None, *matched) for index in self._by_owner.get(owner, ())]
+        return [self.rules[index] for index in sorted(indexes)]
 
 
 def load_contract(path: str | os.PathLike[str]) -> Contract:

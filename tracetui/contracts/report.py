@@ -1,7 +1,7 @@
 """The result of a whole check: a verdict on each run, and what concerns them all."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
@@ -9,9 +9,8 @@ from typing import Any
 
 from tracetui.analysis.faults import ends_by_run
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.contracts.contract import Contract
-from tracetui.contracts.judge import verdict_on
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
+from tracetui.contracts.loading import Contract
 from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
@@ -76,12 +75,11 @@ def check_runs(
     contract: Contract, forest: Forest, prefix: str | None = None, *, last: bool = False
 ) -> Report:
     runs: list[Verdict] = []
-    traces: list[Trace] = []
     matched: set[Selector] = set()
     for run in chosen_runs(contract, forest, prefix, last=last):
-        runs.append(verdict_on(run))
-        traces.append(run.trace)
+        runs.append(run.verdict())
         matched.update(run.positions)
+    traces = (forest.by_id[run.trace_id] for run in runs if run.span_count)
     warnings = [*_unmatched(contract, matched, traces), *_unjudged(runs)]
     unread = [found for found in forest.diagnostics.in_order() if found.code in _UNREAD]
     unread_count = sum(forest.diagnostics.counts[code] for code in _UNREAD)
@@ -106,7 +104,7 @@ def chosen_runs(contract: Contract, forest: Forest, prefix: str | None, *, last:
         yield JudgedRun(contract, TraceAnalysis(forest, trace), ends.get(trace.id, ()))
 
 
-def _unmatched(contract: Contract, matched: set[Selector], traces: Sequence[Trace]) -> Iterator[str]:
+def _unmatched(contract: Contract, matched: set[Selector], traces: Iterable[Trace]) -> Iterator[str]:
     """A misspelt key, or a misspelt kind to forbid, would otherwise pass for ever in silence."""
     owners = {
         (rule.place.section, rule.place.owner): rule.place.line for rule in contract.rules if rule.place.owner

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.selectors import Selector, Selectors
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value

@@ -76,10 +76,8 @@ def compare_runs(baseline: TraceAnalysis, candidate: TraceAnalysis) -> Compariso
 
 def compare_files(baseline: Forest, candidate: Forest, chosen: Sequence[Trace] | None = None) -> Comparison:
     """With `chosen` runs of the candidate, baseline runs of other names are not missed."""
-    before, after = (
-        _trees_by_root(baseline, baseline.traces),
-        _trees_by_root(candidate, chosen or candidate.traces),
-    )
+    before = _trees_by_root(baseline, baseline.traces)
+    after = _trees_by_root(candidate, chosen or candidate.traces)
     if len(before) == len(after) == 1:
         after = dict(zip(before, after.values(), strict=True))
     pairings = []
@@ -120,16 +118,9 @@ class _Comparer:
         self._trail: list[str] = []
 
     def compare(self) -> Pairing:
-        before, after = self._before, self._after
         self._note_measures()
         self._descend(self._pair_roots(), has_outcomes=True)
-        loose = (before.unattached, after.unattached)
-        # Beneath a common top, so that having unattached spans at all is a relation like any other.
-        old, new = (
-            Branch("", tree.rooted.visits, {branch.label: branch} if branch.visits else {})
-            for tree, branch in zip((before, after), loose, strict=True)
-        )
-        self._descend(self._pair_children(old, new), has_outcomes=False)
+        self._descend(self._pair_children(self._before.loose, self._after.loose), has_outcomes=False)
         return self._pairing
 
     def _pair_roots(self) -> list[_Pair]:
@@ -246,9 +237,8 @@ class _Comparer:
         span = at.visits[runs[0]].span
         where = self._after.runs[runs[0]].trace_id, span.id, span.ref.file, span.ref.line
         path = self._path() + ([] if child is None else [child])
-        self._pairing.differences.append(
-            Difference(invariant, change, path, message, count or len(runs), *where)
-        )
+        difference = Difference(invariant, change, path, message, count or len(runs), *where)
+        self._pairing.differences.append(difference)
 
     def _path(self) -> list[str]:
         trail = self._trail

@@ -57,6 +57,8 @@ class PathTree:
         self.rooted = Branch("", {}, {})
         """Its children are the roots."""
         self.unattached = Branch("(unattached)", {}, {})
+        self.loose = Branch("", self.rooted.visits, {})
+        """Above `unattached`, so that having such spans at all is a relation like any other."""
         self.depth = 0
         self.also_named: dict[str, set[Branch]] = {}
         """Where spans stand that a selector can name by something else than their branch's label."""
@@ -65,6 +67,7 @@ class PathTree:
         self.runs.append(analysis.summary)
         self._merge(self.rooted, analysis.trace.roots, analysis)
         if analysis.trace.unattached:
+            self.loose.children[self.unattached.label] = self.unattached
             self._merge(self.unattached, analysis.trace.unattached_tops(), analysis)
 
     def branches(self) -> Iterator[Branch]:
@@ -80,10 +83,8 @@ class PathTree:
         for branch in self.branches():
             by_label.setdefault(branch.label, []).append(branch)
         for label, branches in by_label.items():
-            yield (
-                label,
-                set.intersection(*map(_constant_children, [*branches, *self.also_named.get(label, ())])),
-            )
+            branches += self.also_named.get(label, ())
+            yield label, set.intersection(*map(_constant_children, branches))
 
     def _merge(self, top: Branch, spans: Iterable[Span], analysis: TraceAnalysis) -> None:
         run, recovery, links = len(self.runs) - 1, analysis.recovery, analysis.links
@@ -124,11 +125,8 @@ class PathTree:
 
 def _constant_children(branch: Branch) -> set[str]:
     spans = sum(visit.count for visit in branch.visits.values())
-    return {
-        child.label
-        for child in branch.children.values()
-        if sum(v.parents for v in child.visits.values()) == spans
-    }
+    children = branch.children.values()
+    return {child.label for child in children if sum(v.parents for v in child.visits.values()) == spans}
 
 
 def _is_filled_in(span: Span) -> bool:

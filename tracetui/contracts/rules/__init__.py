@@ -1,5 +1,3 @@
 """Every rule, a module per section. Defining a subclass of `Rule` is all that registers it."""
 
-from tracetui.contracts.rules import gates, integrity, run, spans
-
-__all__ = ["gates", "integrity", "run", "spans"]
+from tracetui.contracts.rules import gates, integrity, run, spans  # noqa: F401

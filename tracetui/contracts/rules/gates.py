@@ -6,7 +6,7 @@ from pathlib import Path
 from tracetui.analysis.recovery import Recovery
 from tracetui.analysis.retries import Links
 from tracetui.analysis.retry_counts import RetryHistory, is_fallback, is_retry
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import Cap, Examples, Learned, Rule, home_of
 from tracetui.contracts.verdict import Violation, figure, named
 from tracetui.contracts.yaml_values import Value
@@ -94,11 +94,8 @@ class RetryNorm(Gate):
 
     def parse(self, value: Value) -> RetryHistory:
         values = value.fields(self.inner_keys, home_of)
-        percentile = (
-            values["percentile"].number(1, 100, whole=False)
-            if "percentile" in values
-            else _DEFAULT_PERCENTILE
-        )
+        stated = values.get("percentile")
+        percentile = stated.number(1, 100, whole=False) if stated else _DEFAULT_PERCENTILE
         if "baseline" not in values:
             value.refuse("retry_norm needs a baseline: the file or folder that holds the earlier runs.")
         baseline = values["baseline"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tracetui.analysis import faults
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import Examples, Learned, Rule
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value
@@ -20,9 +20,8 @@ class IntegrityRule(Rule):
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
         if cls.key in seen.damage:
-            yield Learned(
-                False, f"run {clip_name(seen.damage[cls.key])!r} is damaged; use whole runs if you can"
-            )
+            example = clip_name(seen.damage[cls.key])
+            yield Learned(False, f"run {example!r} is damaged; use whole runs if you can")
 
     def violations(self, found: faults.SpanFaults) -> list[Violation]:
         return [
@@ -34,11 +33,8 @@ class NoOpenSpans(IntegrityRule):
     key = "no_open_spans"
 
     def check(self, run: JudgedRun) -> Iterable[Violation]:
-        return (
-            self.violations(finish(faults.open_spans(run.analysis, run.settled)))
-            if run.trace.open_count
-            else ()
-        )
+        if run.trace.open_count:
+            yield from self.violations(finish(faults.open_spans(run.analysis, run.settled)))
 
 
 class ParentMustExist(IntegrityRule):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import get_args
 
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import SPAN_SECTIONS, Cap, Examples, Learned, Rule
 from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
 from tracetui.contracts.verdict import Violation
@@ -12,7 +12,7 @@ from tracetui.contracts.yaml_values import Value
 from tracetui.model.span import Status
 
 _SPARE_LEVELS = 2
-_SPARE_PERCENT = 50
+_HEADROOM = 0.5
 _MOST_ROOT_NAMES = 20
 
 
@@ -72,9 +72,8 @@ class MaxDepth(Cap):
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
-        yield Learned(
-            seen.tree.depth + _SPARE_LEVELS, f"deepest seen {seen.tree.depth:,}, plus {_SPARE_LEVELS}"
-        )
+        depth = seen.tree.depth
+        yield Learned(depth + _SPARE_LEVELS, f"deepest seen {depth:,}, plus {_SPARE_LEVELS}")
 
 
 class MaxSpans(Cap):
@@ -82,9 +81,8 @@ class MaxSpans(Cap):
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
         if (count := len(run.trace.spans)) > self.setting:
-            yield self.violation(
-                run.trace.first, f"heads a run of {count:,} spans, over max_spans {self.setting:,}"
-            )
+            complaint = f"heads a run of {count:,} spans, over max_spans {self.setting:,}"
+            yield self.violation(run.trace.first, complaint)
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
@@ -109,9 +107,7 @@ class MaxTokens(Cap):
 
 
 def _with_headroom(most: int) -> Learned:
-    return Learned(
-        math.ceil(most * (100 + _SPARE_PERCENT) / 100), f"most seen {most:,}, plus {_SPARE_PERCENT}%"
-    )
+    return Learned(math.ceil(most * (1 + _HEADROOM)), f"most seen {most:,}, plus {_HEADROOM:.0%}")
 
 
 def _one_or_list(items: list[str]) -> Learned:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.contracts.judged_run import JudgedRun
+from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import SPAN_SECTIONS, Examples, Learned, Rule
 from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
 from tracetui.contracts.verdict import Violation, named

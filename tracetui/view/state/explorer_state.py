@@ -17,7 +17,7 @@ from tracetui.view.state.scheduler import Scheduler
 from tracetui.view.text import Line, clip
 
 if TYPE_CHECKING:
-    from tracetui.contracts.contract import Contract
+    from tracetui.contracts.loading import Contract
 
 # How many runs keep their folds, cursor and zoom after one has turned away from them.
 _REMEMBERED_RUNS = 32

@@ -11,7 +11,7 @@ from tracetui.view.state.scheduler import Derived, Scheduler
 from tracetui.view.text import Line, joined
 
 if TYPE_CHECKING:
-    from tracetui.contracts.contract import Contract
+    from tracetui.contracts.loading import Contract
     from tracetui.contracts.verdict import Verdict
 
 # Judging holds up the keys, by about 30 ms for this many spans. A larger run is judged on request.
