@@ -16,7 +16,7 @@ from tracetui.view.state.feed import Feed
 class SteppedApp(ExplorerApp, inherit_bindings=False):
     CSS_PATH = ROOT / "tracetui" / "tui" / "app.tcss"
 
-    def _begin_following(self):
+    async def _keep_up(self):
         pass
 
 

@@ -72,11 +72,12 @@ SECTIONS = {
         key("tab", "next_pane(1)", "next pane", "next pane"),
         key("shift+tab", "next_pane(-1)", "previous pane"),
         key("d", "panel", "diagnostics panel", "diagnostics"),
-        key("y", "copy_span", "copy the span as JSON"),
-        key("Y", "copy_subtree", "copy the subtree as text"),
+        key("y", "copy('span')", "copy the span as JSON"),
+        key("Y", "copy('subtree')", "copy the subtree as text"),
         key("?", "toggle_page('help')", "help", "help"),
         key("ctrl+p", "app.command_palette", "command palette"),
         key("escape", "back", "close, cancel or go back", "back"),
         key("q,ctrl+c,ctrl+q", "app.quit", "quit", "quit"),
     ],
 }
+ANYWHERE = [key for section in SECTIONS.values() for key in section]

@@ -1,11 +1,11 @@
 """The palette's schemes as Textual's themes, for the parts that Textual draws."""
 
-from textual.app import App
-from textual.theme import Theme
+from dataclasses import replace
+
+from textual.theme import BUILTIN_THEMES, Theme
 
 from tracetui.view.palette import Scheme, colour
 
-TERMINAL_THEME = "ansi-dark"
 TERMINAL_VARIABLES = {
     "frame": "ansi_bright_black",
     "grid": "ansi_bright_black",
@@ -15,6 +15,8 @@ TERMINAL_VARIABLES = {
 
 
 def theme_of(scheme: Scheme) -> Theme:
+    if scheme in ("terminal", "mono"):
+        return replace(BUILTIN_THEMES["ansi-dark"], name=scheme, accent="ansi_blue")
     return Theme(
         scheme,
         primary=colour("accent", scheme),
@@ -27,9 +29,3 @@ def theme_of(scheme: Scheme) -> Theme:
         dark=scheme == "dark",
         variables={role: colour(role, scheme) for role in TERMINAL_VARIABLES},
     )
-
-
-def scheme_of(app: App[object]) -> Scheme:
-    if app.no_color:
-        return "mono"
-    return "dark" if app.theme == "dark" else "light" if app.theme == "light" else "terminal"

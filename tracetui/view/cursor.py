@@ -190,12 +190,8 @@ class TreeCursor:
 
     def _last_beneath(self, row: Row) -> Row:
         if self.outline and not isinstance(self.visible, FilteredSpans) and not self._has_folds():
-            positions = self.outline.beneath(row.span)
-            return (
-                Row(self.outline.spans[positions[-1]], self.outline.depths[positions[-1]])
-                if positions
-                else row
-            )
+            beneath = self.outline.beneath(row.span)
+            return Row(self.outline.spans[beneath[-1]], self.outline.depths[beneath[-1]]) if beneath else row
         while (children := self.visible.children(row.span)) and not self.is_folded(row):
             row = Row(children[-1], row.depth + 1)
         return row

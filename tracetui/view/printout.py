@@ -14,7 +14,7 @@ from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, clean, clip, joined
 from tracetui.view.timeline import TimelineRenderer
 from tracetui.view.tree_rows import RowRenderer
-from tracetui.view.visible_spans import filter_spans
+from tracetui.view.visible_spans import FilteredSpans
 
 
 class Printout:
@@ -33,7 +33,7 @@ class Printout:
         if critical_path:
             run.path = analysis.critical_path
         if matches:
-            run.visible = filtered = finish(filter_spans(analysis.trace, matches))
+            run.visible = filtered = finish(FilteredSpans(analysis.trace).keep(matches))
             run.matches, self._spans = set(matches), filtered.spans
         self._tree_cells = min(int(width * (0.64 if width >= 110 else 0.7)), 100)
 

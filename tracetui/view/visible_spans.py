@@ -86,23 +86,20 @@ class FilteredSpans(VisibleSpans):
         group, index = self._children[span.parent], self._indexes[span] + step
         return group[index] if 0 <= index < len(group) else None
 
-    def _keep(self, spans: Sequence[Span]) -> None:
-        for match in spans:
-            new = []
-            span: Span | None = match
-            while span and span not in self._indexes:
-                group = self._children.setdefault(span.parent, [])
-                self._indexes[span] = len(group)
-                group.append(span)
-                new.append(span)
-                span = span.parent
-            self.spans += reversed(new)
+    def keep(self, matches: Sequence[Span]) -> Job["FilteredSpans"]:
+        """`matches` is in display order."""
+        for some in chunks(matches):
+            for match in some:
+                self._add(match)
+            yield
+        return self
 
-
-def filter_spans(trace: Trace, matches: Sequence[Span]) -> Job[FilteredSpans]:
-    """`matches` is in display order."""
-    filtered = FilteredSpans(trace)
-    for some in chunks(matches):
-        filtered._keep(some)
-        yield
-    return filtered
+    def _add(self, span: Span | None) -> None:
+        new = []
+        while span and span not in self._indexes:
+            group = self._children.setdefault(span.parent, [])
+            self._indexes[span] = len(group)
+            group.append(span)
+            new.append(span)
+            span = span.parent
+        self.spans += reversed(new)

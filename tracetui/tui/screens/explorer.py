@@ -1,9 +1,5 @@
 """What the keys that work anywhere do."""
 
-from typing import ClassVar
-
-from textual.binding import BindingType
-
 from tracetui.model.diagnostics import clip_id
 from tracetui.tui import keys
 from tracetui.tui.screens.layout import PaneLayout
@@ -18,15 +14,15 @@ from tracetui.view.text import clean
 
 
 class ExplorerScreen(PaneLayout):
-    BINDINGS: ClassVar[list[BindingType]] = [key for section in keys.SECTIONS.values() for key in section]
+    BINDINGS = [*keys.ANYWHERE]
 
-    def action_show_tree(self) -> OpenRun | None:
+    def action_show_tree(self) -> OpenRun:
+        """Without a run, the action that called this ends here."""
         self.show_page(None)
-        return self.state.run
+        return self.span_tree.run
 
     def action_toggle_page(self, name: str) -> None:
-        page = self.get_child_by_id(name, Pane)
-        if self.state.run or name != "reader":
+        if (page := self.get_child_by_id(name, Pane)).exists:
             self.show_page(None if page is self.page else page)
 
     def action_back(self) -> None:
@@ -39,7 +35,7 @@ class ExplorerScreen(PaneLayout):
         elif self.focused is not self.span_tree:
             self.show_page(None)
         elif options.query:
-            options.query, options.only_matches = None, False
+            options.query = None
         elif options.critical_path:
             options.critical_path = False
         elif state.run:
@@ -48,74 +44,64 @@ class ExplorerScreen(PaneLayout):
     def action_next_pane(self, direction: int) -> None:
         panes = [self.span_tree, *self.lower_panes]
         at = next((index for index, pane in enumerate(panes) if pane is self.focused), 0)
-        self.show_page(None)
-        self.set_focus(panes[(at + direction) % len(panes)], scroll_visible=False)
+        self.show_page(None, focus=panes[(at + direction) % len(panes)])
 
     def action_panel(self) -> None:
-        was_there = self.focused is self.panel
-        self.show_page(None)
-        if not was_there:
-            self.set_focus(self.panel, scroll_visible=False)
+        self.show_page(None, focus=None if self.focused is self.panel else self.panel)
 
     def action_jump(self, target: jumps.Target, direction: int) -> None:
-        if self.action_show_tree():
-            jumps.to_next(self.state, target, direction)
+        self.show_page(None)
+        self.state.when_analysed(jumps.to_next, target, direction)
 
     def action_jump_to_attempt(self, direction: int) -> None:
-        if self.action_show_tree():
-            jumps.to_attempt(self.state, direction)
+        self.show_page(None)
+        self.state.when_analysed(jumps.to_attempt, direction)
 
     def action_jump_to_match(self, direction: int) -> None:
         if isinstance(self.page, TextPane):
             self.page.go_to_match(direction)
-        elif self.action_show_tree():
-            jumps.to_match(self.state, direction)
-
-    def action_search(self) -> None:
-        if isinstance(self.page, Searchable):
-            self.search_box.open(self.page)
         else:
             self.show_page(None)
-            self.search_box.open(jumps.SpanSearch(self.state))
+            self.state.when_analysed(jumps.to_match, direction)
+
+    def action_search(self) -> None:
+        self.state.options.only_matches &= self.state.options.query is not None
+        if not isinstance(self.page, Searchable):
+            self.show_page(None)
+        self.search_box.open(self.page if isinstance(self.page, Searchable) else self.span_tree)
 
     def action_filter(self) -> None:
         options = self.state.options
         self.show_page(None)
-        if options.query:
-            options.only_matches = not options.only_matches
-        else:
-            self.search_box.open(jumps.SpanSearch(self.state, then_filter=True))
+        options.only_matches = not (options.query and options.only_matches)
+        if not options.query:
+            self.search_box.open(self.span_tree)
 
     def action_fold_to(self, depth: int | None) -> None:
-        if run := self.action_show_tree():
-            run.cursor.fold_to(depth)
+        self.action_show_tree().cursor.fold_to(depth)
 
     def action_zoom(self, factor: float) -> None:
-        if run := self.action_show_tree():
-            run.zoom(factor)
+        self.action_show_tree().zoom(factor)
 
     def action_pan(self, share: float) -> None:
-        if run := self.action_show_tree():
-            run.axis.pan(share)
+        self.action_show_tree().axis.pan(share)
 
     def action_fit_span(self) -> None:
-        if (run := self.action_show_tree()) and not run.fit_span():
+        if not self.action_show_tree().fit_span():
             self.state.say("This span has no time", "warning")
 
     def action_fit_run(self) -> None:
-        if run := self.action_show_tree():
-            run.axis.fit_run()
+        self.action_show_tree().axis.fit_run()
 
     def action_critical_path(self) -> None:
         self.show_page(None)
         self.state.options.critical_path = not self.state.options.critical_path
 
     def action_step_run(self, direction: int) -> None:
-        if run := self.action_show_tree():
-            count = len(run.forest.traces)
-            self.state.open_run((run.index + direction) % count)
-            if count == 1:
-                self.state.say("This is the only run", "warning")
+        count = len(self.state.feed.forest.traces)
+        self.state.open_run((self.action_show_tree().index + direction) % count)
+        if count == 1:
+            self.state.say("This is the only run", "warning")
 
     def action_follow(self) -> None:
         self.show_page(None)
@@ -123,19 +109,16 @@ class ExplorerScreen(PaneLayout):
         self.state.say("Keeping to the newest run until the next key")
 
     def action_mark(self) -> None:
-        state = self.state
-        if run := self.action_show_tree():
-            state.marked = None if state.marked is run.trace else run.trace
-            state.say(
-                "Marked: turn to another run, and D compares the two" if state.marked else "Mark removed"
-            )
+        state, trace = self.state, self.action_show_tree().trace
+        state.marked = None if state.marked is trace else trace
+        state.say("Marked: turn to another run, and D compares the two" if state.marked else "Mark removed")
 
     def action_compare(self) -> None:
         from tracetui.diff.compare import compare_runs
         from tracetui.view.differences import difference_lines
 
         state, run = self.state, self.action_show_tree()
-        if not run or state.marked is None or state.marked is run.trace:
+        if state.marked is None or state.marked is run.trace:
             state.say("Mark one run with m, then press D on another", "warning")
             return
         comparison = compare_runs(state.analyses.of(state.marked), state.analyses.of(run.trace))
@@ -143,13 +126,6 @@ class ExplorerScreen(PaneLayout):
         self.show_page(page := self.get_child_by_id("comparison", TextPane))
         page.show(f"From the marked run {before} to {after}", lambda _: difference_lines(comparison))
 
-    def action_copy_span(self) -> None:
-        if self._shows_span():
-            copying.copy_span(self.state, self.app.copy_to_clipboard)
-
-    def action_copy_subtree(self) -> None:
-        if self._shows_span():
-            copying.copy_subtree(self.state, self.app.copy_to_clipboard)
-
-    def _shows_span(self) -> bool:
-        return self.page is None or self.page.id == "reader"
+    def action_copy(self, what: str) -> None:
+        if self.page is None or self.page.id == "reader":
+            self.state.when_analysed(copying.copy, what, self.app.copy_to_clipboard)

@@ -1,6 +1,5 @@
 """The explorer's screen: which panes and pages it has, which are shown, and which has the keys."""
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
@@ -13,7 +12,7 @@ from tracetui.tui.widgets.output import OutputPane
 from tracetui.tui.widgets.pane import Pane
 from tracetui.tui.widgets.panel import DiagnosticsPanel
 from tracetui.tui.widgets.runs_table import RunsTable
-from tracetui.tui.widgets.search_box import SearchBox
+from tracetui.tui.widgets.search_box import Searchable, SearchBox
 from tracetui.tui.widgets.span_tree import SpanTree
 from tracetui.tui.widgets.stats_table import StatsTable
 from tracetui.tui.widgets.text_pane import TextPane
@@ -29,7 +28,7 @@ _ROWS_FOR_LOWER_PANES = 15
 
 class PaneLayout(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "SpanTree"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
 
     def __init__(self, state: ExplorerState) -> None:
         super().__init__(id="explorer")
@@ -74,7 +73,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             self.search_box.action_cancel()
         self.redraw()
 
-    def on_text_selected(self, event: events.TextSelected) -> None:
+    def on_text_selected(self) -> None:
         if text := self.get_selected_text():
             self.app.copy_to_clipboard(text)
             self.state.say("Copied the selection", "ok")
@@ -83,24 +82,21 @@ class PaneLayout(Screen[None], inherit_bindings=False):
     @property
     def lower_panes(self) -> list[Pane]:
         """Those that Tab visits."""
-        state = self.state
-        exists = {self.output: state.child, self.panel: state.run or state.problems.entries}
-        return [
-            pane for pane in self._lower.children if isinstance(pane, Pane) and exists.get(pane, state.run)
-        ]
+        return _existing(self._lower)
 
-    def show_page(self, page: Pane | None) -> None:
+    def show_page(self, page: Pane | None, focus: Pane | None = None) -> None:
         """None brings the tree back."""
         if self.page:
             self.page.close()
         self.page = page
         if page:
             page.open()
-        self.set_focus(page or self.span_tree, scroll_visible=False)
+        self.set_focus(focus or page or self.span_tree, scroll_visible=False)
 
     def update(self) -> None:
         """Bring the state and the panes up to the forest."""
         self.state.problems.is_requested = self.focused is self.panel
+        self.state.options.is_draft = self.search_box.has_draft
         self.state.update()
         if self._forest is not self.state.feed.forest:
             self._forest = self.state.feed.forest
@@ -113,26 +109,16 @@ class PaneLayout(Screen[None], inherit_bindings=False):
     def redraw(self) -> None:
         self.update()
         for pane in self._shown:
-            pane.redraw(
-                self._off_screen() if pane is self._shown[-1] and pane.parent is self._lower else None
-            )
+            is_last_below = pane is self._shown[-1] and pane.parent is self._lower
+            pane.redraw(self._off_screen() if is_last_below else None)
         self.header.redraw()
         self.footer.offer(self._useful_keys(), self.app.size.width)
 
     def _arrange(self) -> None:
-        has_run, lower = self.state.run is not None, self.lower_panes
-        if self.focused in self._lower.children and self.focused not in lower:
+        if isinstance(self.focused, Pane) and not self.focused.exists:
             self.set_focus(self.span_tree)
-        room = (
-            max(self.app.size.width // _PANE_CELLS, 1) if self.app.size.height >= _ROWS_FOR_LOWER_PANES else 0
-        )
-        below = [pane for pane in lower if pane is not self.panel or self.state.problems.has_had_entries][
-            :room
-        ]
-        if isinstance(self.focused, Pane) and self.focused in lower and self.focused not in below:
-            below = [*below[: room - 1], self.focused]
-        above = [p for p in self._upper.children if isinstance(p, Pane) and isinstance(p, Waiting) != has_run]
-        shown = [self.page] if self.page else above + below
+        below = self._lower_panes_that_fit()
+        shown = [self.page] if self.page else _existing(self._upper) + below
         if shown != self._shown:
             self._shown = shown
             for pane in self.query(Pane):
@@ -141,6 +127,14 @@ class PaneLayout(Screen[None], inherit_bindings=False):
                     pane.display = pane in shown or pane is self.header
             self._upper.display, self._lower.display = not self.page, bool(below) and not self.page
         self.footer.display = not self.search_box.target
+
+    def _lower_panes_that_fit(self) -> list[Pane]:
+        """The one that has the focus takes the last place, if it has no other."""
+        (width, height), lower = self.app.size, self.lower_panes
+        room = max(width // _PANE_CELLS, 1) if height >= _ROWS_FOR_LOWER_PANES else 0
+        wanted = [pane for pane in lower if pane is not self.panel or self.state.problems.has_had_entries]
+        left_out = [pane for pane in lower if pane.is_current and pane not in wanted[:room]]
+        return wanted[: max(room - len(left_out), 0)] + left_out
 
     def _off_screen(self) -> Line:
         """A word on the lower panes that have no room."""
@@ -154,7 +148,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
     def _useful_keys(self) -> list[str]:
         run, query = self.state.run, self.state.options.query
         if self.page:
-            return ["esc", *(["/"] if hasattr(self.page, "search") else [])]
+            return ["esc", *(["/"] if isinstance(self.page, Searchable) else [])]
         if self.focused in self._lower.children:
             return ["tab", "esc"]
         useful = {
@@ -168,3 +162,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             "d": self.state.problems.entries,
         }
         return [key for key, leads_somewhere in useful.items() if leads_somewhere]
+
+
+def _existing(row: Horizontal) -> list[Pane]:
+    return [pane for pane in row.children if isinstance(pane, Pane) and pane.exists]

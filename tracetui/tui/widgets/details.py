@@ -2,9 +2,6 @@
 
 import time
 from functools import partial
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from tracetui.jobs import Job
 from tracetui.model.content import Content, content_of, record_refs
@@ -23,7 +20,7 @@ _DWELL_SECONDS = 0.1
 
 
 class DetailsPane(TextPane):
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "screen.toggle_page('reader')", footer="in full")]
+    BINDINGS = [key("enter", "screen.toggle_page('reader')", footer="in full")]
     is_full = False
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
@@ -33,10 +30,12 @@ class DetailsPane(TextPane):
         self._shown: Content | None = None
         self._basis: object = None
 
+    @property
+    def exists(self) -> bool:
+        return self.state.run is not None
+
     def update(self) -> None:
-        if not (run := self.state.run):
-            return
-        span = run.span
+        run, span = self.run, self.run.span
         if not self.is_full:
             self.search_query = self.state.options.query
         if span is not self._span:
@@ -45,7 +44,7 @@ class DetailsPane(TextPane):
             self.search(self.search_query)
             self.screen.selections.pop(self, None)
         events = run.forest.moments.get(run.trace.id, {}).get(span.id, ())
-        self._content.keep((span.ref, span.end_records, len(events)), lambda: _read(run), "Reading")
+        self._content.keep((span.ref, span.end_records, len(events)), _read(run), "Reading")
         if self._content.value is not self._shown:
             self._shown, self._basis = self._content.value, None
         # The reader may be scrolled far down, and laying it out again for each new measure would be slow.
@@ -60,11 +59,11 @@ class DetailsPane(TextPane):
 
 
 class Reader(DetailsPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("enter", "screen.back"),
         key("left,h", "step(-1)", footer="other spans", shown_as="←→"),
         key("right,l", "step(1)"),
-        key("y", "screen.copy_span", footer="copy"),
+        key("y", "screen.copy('span')", footer="copy"),
     ]
     is_full = True
 
@@ -73,8 +72,7 @@ class Reader(DetailsPane):
         self.search(self.state.options.query)
 
     def action_step(self, steps: int) -> None:
-        if self.state.run:
-            self.state.run.cursor.move(steps)
+        self.run.cursor.move(steps)
 
 
 def _read(run: OpenRun) -> Job[Content]:

@@ -1,6 +1,8 @@
 """The two lines at the top: where the data stands, and the headline."""
 
 import time
+from functools import lru_cache
+from pathlib import PurePath
 
 from tracetui.analysis.headline import headline
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -17,17 +19,12 @@ _SILENCE_SECONDS = 2
 
 
 class RunHeader(Pane, can_focus=False):
-    _analysis: TraceAnalysis | None = None
-    _clauses: Line = []  # noqa: RUF012
-
     def lines(self, width: int, height: int) -> list[Line]:
         return [with_role(self._top_line(width), "bar"), with_role(self._second_line(width), "bar")]
 
     def _top_line(self, width: int) -> Line:
         state, feed, run = self.state, self.state.feed, self.state.run
-        names = [
-            "stdin" if name == "-" else name.rstrip("/").rpartition("/")[2] or name for name in feed.names
-        ]
+        names = ["stdin" if name == "-" else PurePath(name).name or name for name in feed.names]
         source = clip(state.title or names[0], max(width // 4, 12))
         others = f" +{len(names) - 1}" if names[1:] else ""
         left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], self._input_state()]
@@ -62,13 +59,11 @@ class RunHeader(Pane, can_focus=False):
             return [(clean(feed.error), "error")]
         if not run.analysis:
             return [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
-        # Remembered, because finding out why a span failed reads the file.
-        if run.analysis is not self._analysis:
-            self._analysis, self._clauses = run.analysis, headline_line(headline(run.analysis))
+        clauses = _headline_of(run.analysis)
         if violation := self.state.problems.first_violation:
-            others = [("   ", ""), *self._clauses] if self._clauses[0][1] != "ok" else []
+            others = [("   ", ""), *clauses] if clauses[0][1] != "ok" else []
             return [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
-        return self._clauses
+        return clauses
 
     def _input_state(self) -> Line:
         feed = self.state.feed
@@ -81,7 +76,7 @@ class RunHeader(Pane, can_focus=False):
             return [("■ read to the end", "muted")]
         if not feed.is_there:
             return [("○ file is gone", "warning")]
-        if feed.is_quiet and not self.state.is_producer_alive:
+        if self.state.is_quiet:
             return [("○ following", "muted")]
         return [("● ", "ok"), ("following", "muted")]
 
@@ -92,6 +87,12 @@ class RunHeader(Pane, can_focus=False):
             return []
         seconds = time.time() - run.forest.latest_ms(run.trace) / 1000
         return [(f"last event {units.ago(seconds)}", "muted")] if _SILENCE_SECONDS <= seconds < 1e9 else []
+
+
+@lru_cache(maxsize=1)
+def _headline_of(analysis: TraceAnalysis) -> Line:
+    """Remembered, because finding out why a span failed reads the file."""
+    return headline_line(headline(analysis))
 
 
 def _meter(progress: float) -> Line:

@@ -40,12 +40,10 @@ class HelpPage(TextPane):
     def open(self) -> None:
         super().open()
         sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD}
-        blocks = [
-            _block(title, [_key_row(key) for key in bound if key.tooltip])
-            for title, bound in sections.items()
-        ]
-        blocks.append(_block("Queries", [_row(text, "accent", means) for text, means in _QUERIES]))
-        blocks.append(_block("Marks", [_row(*mark) for mark in _MARKS]))
+        rows = {title: [_key_row(key) for key in bound if key.tooltip] for title, bound in sections.items()}
+        rows["Queries"] = [_row(text, "accent", means) for text, means in _QUERIES]
+        rows["Marks"] = [_row(*mark) for mark in _MARKS]
+        blocks = [[[(" " + title, "muted bold")], *lines, []] for title, lines in rows.items()]
         self.show("Help", lambda width: _in_columns(blocks, width))
 
 
@@ -55,10 +53,6 @@ def _key_row(key: Binding) -> Line:
 
 def _row(sign: str, role: str, meaning: str) -> Line:
     return [(" ", ""), (sign, role), (pad("", _KEY_CELLS + 1 - len(sign)), ""), (meaning, "")]
-
-
-def _block(title: str, rows: list[Line]) -> list[Line]:
-    return [[(" " + title, "muted bold")], *rows, []]
 
 
 def _in_columns(blocks: list[list[Line]], width: int) -> Iterator[Line]:

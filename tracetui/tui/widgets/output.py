@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from tracetui.tui.widgets.pane import Pane, clamp
-from tracetui.view.text import Line, clip, wrap
+from tracetui.view.text import Line, clip, joined, wrap
 
 _LONGEST_LINE = 2000
 
@@ -16,16 +16,17 @@ class OutputPane(Pane):
     _back = _shown = 0
 
     @property
+    def exists(self) -> bool:
+        return self.state.child is not None
+
+    @property
     def _printed(self) -> Sequence[str]:
         return self.state.child.output() if self.state.child else ()
 
     def heading(self) -> Line:
         role = "open" if self.state.is_producer_alive else "muted"
-        return [
-            ("Output", "bold"),
-            (" · ", "faint"),
-            (clip(self.state.child.state if self.state.child else "", 40), role),
-        ]
+        state = self.state.child.state if self.state.child else ""
+        return joined([[("Output", "bold")], [(clip(state, 40), role)]])
 
     def last_line(self) -> Line:
         """For when the pane is off screen."""

@@ -1,22 +1,23 @@
 """The base of every pane: lines of styled text on Textual's Line API, with a scroll bar and selection."""
 
+from contextlib import suppress
 from functools import lru_cache
-from typing import ClassVar
+from typing import cast
 
 from rich.segment import Segment
 from rich.text import Text
-from textual import events
-from textual.binding import BindingType
+from textual import events, on
+from textual.actions import SkipAction
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
 from tracetui.tui import keys
-from tracetui.tui.themes import scheme_of
 from tracetui.tui.widgets.border_drag import BorderDrag
 from tracetui.view.palette import Scheme, style
 from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.state.open_run import OpenRun
 from tracetui.view.text import Line, clean, plain, with_role_between
 
 _WHEEL_ROWS = 3
@@ -27,7 +28,7 @@ _SCROLL_BAR_PAGES = 100
 class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     """A subclass gives `lines`. To scroll, it also keeps its own place: see `position` and `action_move`."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [*keys.MOVE]
+    BINDINGS = [*keys.MOVE]
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -35,6 +36,18 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
         self._lines: list[Line] = []
         self._drawn_size = Size(0, 0)
         self._titles: tuple[Line, Line] = [], []
+
+    @property
+    def exists(self) -> bool:
+        """A pane with nothing to be about is not drawn, takes no room and gets no keys."""
+        return True
+
+    @property
+    def run(self) -> OpenRun:
+        """Without a run, the action that asked for it ends here."""
+        if not self.state.run:
+            raise SkipAction
+        return self.state.run
 
     def lines(self, width: int, height: int) -> list[Line]:
         """What is on screen."""
@@ -59,11 +72,11 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     def action_move(self, steps: int) -> None:
         """Move the cursor, or the text if there is no cursor."""
 
-    def scroll_rows(self, steps: int) -> None:
+    def action_scroll_rows(self, steps: int) -> None:
         self.action_move(steps)
 
     def scroll_to_item(self, index: int) -> None:
-        self.scroll_rows(index - self.position()[0])
+        self.action_scroll_rows(index - self.position()[0])
 
     def action_page(self, direction: int) -> None:
         first, after, _ = self.position()
@@ -109,7 +122,7 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
         y += self.selectable_lines()[1]
         if self.text_selection and (span := self.text_selection.get_span(y)):
             line = with_role_between(line, span[0], self.size.width if span[1] < 0 else span[1], "selected")
-        strip = _strip(tuple(line), self._drawn_size.width, scheme_of(self.app))
+        strip = _strip(tuple(line), self._drawn_size.width, cast(Scheme, self.app.theme))
         return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -118,38 +131,33 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         """The scroll bar was dragged or clicked, or a selection has reached an edge."""
         first, after, total = self.position()
-        with self.state.user_input():
+        with self.state.user_input(), suppress(SkipAction):
             if new_value >= self.max_scroll_y:
                 self.action_last()
             else:
                 self.scroll_to_item(round(new_value / self.max_scroll_y * (total - (after - first))))
 
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._turn_wheel(event, 1)
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._turn_wheel(event, -1)
+    @on(events.MouseScrollDown)
+    @on(events.MouseScrollUp)
+    async def turn_wheel(self, event: events.MouseEvent) -> None:
+        event.prevent_default().stop()
+        step = 1 if isinstance(event, events.MouseScrollDown) else -1
+        await self.run_action(
+            f"screen.zoom({2**-step})" if event.ctrl else f"scroll_rows({step * _WHEEL_ROWS})"
+        )
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self and (offset := event.get_content_offset(self)):
-            with self.state.user_input():
+            with self.state.user_input(), suppress(SkipAction):
                 if self.click_at(*offset) and event.chain == 2:
                     self.app.simulate_key("enter")
 
     def on_hide(self, event: events.Hide) -> None:
         event.prevent_default()  # Textual would take away a focus that keys typed since have brought back.
 
-    def _turn_wheel(self, event: events.MouseEvent, direction: int) -> None:
-        event.prevent_default().stop()
-        with self.state.user_input():
-            if not event.ctrl:
-                self.scroll_rows(direction * _WHEEL_ROWS)
-            elif self.state.run:
-                self.state.run.zoom(2.0**-direction)
-
     def _draw(self) -> None:
         self._drawn_size = width, height = self.scrollable_content_region.size
-        self._lines = self.lines(width, height) if width and height else []
+        self._lines = self.lines(width, height) if width and height and self.exists else []
         if self.show_vertical_scrollbar:
             self._place_scroll_bar(height)
 
@@ -167,7 +175,9 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
 
     def _as_text(self, line: Line) -> Text:
         """A string would be read as markup."""
-        return Text.assemble(*((clean(text), style(roles, scheme_of(self.app))) for text, roles in line))
+        return Text.assemble(
+            *((clean(text), style(roles, cast(Scheme, self.app.theme))) for text, roles in line)
+        )
 
 
 @lru_cache(maxsize=1024)

@@ -1,9 +1,7 @@
 """The panel of contract violations and diagnostics."""
 
 from collections.abc import Iterator, Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
+from itertools import islice
 
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.pane import Pane, clamp
@@ -11,30 +9,29 @@ from tracetui.view.text import Line, cells, clip, fit, spread, with_role, wrap
 
 
 class DiagnosticsPanel(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "go_to_span", footer="go to the span")]
+    BINDINGS = [key("enter", "go_to_span", footer="go to the span")]
     _cursor = _top = 0
     _drawn: Sequence[int] = ()
     """The entry on each line."""
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.state.run or self.state.problems.entries)
 
     def heading(self) -> Line:
         return with_role(self.state.problems.counts or [("Diagnostics", "")], "bold")
 
     def lines(self, width: int, height: int) -> list[Line]:
         self.action_move(0)
-        if not self.state.problems.entries:
-            self._drawn = ()
-            return (
-                [[("✓ ", "ok"), ("Nothing is missing or unreadable", "muted")]]
-                if self.state.problems.is_known
-                else []
-            )
         self._top = clamp(self._top, self._cursor - height + 1, self._cursor)
         while True:
-            drawn = list(self._lines_from(self._top, width, height + 1))
+            drawn = list(islice(self._lines_from(self._top, width), height + 1))
             if self._top == self._cursor or len(drawn) <= height or drawn[height][0] > self._cursor:
                 break
             self._top += 1
         self._drawn = [index for index, _, _ in drawn[:height]]
+        if not drawn and self.state.problems.is_known:
+            return [[("✓ ", "ok"), ("Nothing is missing or unreadable", "muted")]]
         cursor = self._cursor if self.is_current else None
         return [
             with_role(fit(line, width), "cursor") if is_body and index == cursor else line
@@ -56,21 +53,19 @@ class DiagnosticsPanel(Pane):
         return y < len(self._drawn)
 
     async def action_go_to_span(self) -> None:
-        for entry in self.state.problems.entries[self._cursor : self._cursor + 1]:
-            run = self.state.run
-            if run and entry.span_id in run.trace.by_id:
-                run.go_to(run.trace.by_id[entry.span_id])
+        for _, found in self.state.problems.entries[self._cursor : self._cursor + 1]:
+            if (run := self.state.run) and found.span_id in run.trace.by_id:
+                run.go_to(run.trace.by_id[found.span_id])
                 await self.run_action("screen.back")
             else:
                 self.state.say("No span in the tree goes with this", "warning")
 
-    def _lines_from(self, top: int, width: int, most: int) -> Iterator[tuple[int, Line, bool]]:
-        count, group = 0, None
-        for index, entry in enumerate(self.state.problems.entries[top : top + most], top):
-            if count >= most:
-                return
-            if entry.group is not group:
-                group, count = entry.group, count + 1
+    def _lines_from(self, top: int, width: int) -> Iterator[tuple[int, Line, bool]]:
+        """Each with its entry's index, and whether it belongs to the entry rather than to its group."""
+        entries = self.state.problems.entries
+        for index in range(top, len(entries)):
+            group, entry = entries[index]
+            if index == top or group is not entries[index - 1].group:
                 yield index, [(group.title, f"{group.role} bold"), (f"  {group.size:,}", "muted")], False
             place = "" if entry.line is None else f"line {entry.line}"
             if len(self.state.feed.loader.inputs.sources) > 1 and entry.file:
@@ -80,4 +75,3 @@ class DiagnosticsPanel(Pane):
                 lines, last = [*lines, last], ""
             yield from ((index, [(text, "")], True) for text in lines)
             yield index, spread([(last, "")], [(place, "faint")], width), True
-            count += len(lines) + 1

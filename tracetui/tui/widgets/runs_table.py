@@ -1,9 +1,6 @@
 """The table of runs."""
 
 from collections.abc import Hashable
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
@@ -18,7 +15,7 @@ from tracetui.view.text import Line, clip
 
 
 class RunsTable(Table[Summary]):
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "open_run", footer="open")]
+    BINDINGS = [key("enter", "open_run", footer="open")]
     columns, first_sorted_by = RUN_COLUMNS, "Started"
     search_query: Query | None = None
 
@@ -42,11 +39,8 @@ class RunsTable(Table[Summary]):
         total = units.counted(len(self.state.feed.forest.traces), "run")
         if not self.search_query:
             return [(total, "bold")]
-        return [
-            (f"{self.row_count:,} of {total}", "bold"),
-            (" / ", "faint"),
-            (clip(self.search_query.text, 40), "accent"),
-        ]
+        query = clip(self.search_query.text, 40)
+        return [(f"{self.row_count:,} of {total}", "bold"), (" / ", "faint"), (query, "accent")]
 
     async def action_open_run(self) -> None:
         if self.chosen:

@@ -1,9 +1,8 @@
 """The line on which a query is typed."""
 
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Input, Label
@@ -38,7 +37,7 @@ class QueryInput(Input):
 class SearchBox(Horizontal):
     """Searches as one types. Half a query changes nothing, and Escape brings back the one before."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [key("enter", "accept"), key("escape,tab,shift+tab", "cancel")]
+    BINDINGS = [key("enter", "accept"), key("escape,tab,shift+tab", "cancel")]
 
     def __init__(self, state: ExplorerState) -> None:
         super().__init__()
@@ -49,6 +48,10 @@ class SearchBox(Horizontal):
         self._hint = Label(markup=False, id="hint")
         self._former: Query | None = None
         self._came_from: Widget | None = None
+
+    @property
+    def has_draft(self) -> bool:
+        return self.target is not None and self.target.search_query is not self._former
 
     def compose(self) -> ComposeResult:
         yield from (Label("/", id="slash"), self._input, self._hint)

@@ -1,28 +1,30 @@
 """The table of operations, with the two steps that cost the most above it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import ClassVar
-
-from textual.binding import BindingType
+from collections.abc import Callable, Hashable, Mapping
 
 from tracetui.analysis.stats import OperationStats, Tally, find_stats
 from tracetui.jobs import STEP, Job
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.table import Table
 from tracetui.view import units
+from tracetui.view.state.open_run import OpenRun
 from tracetui.view.tables import STATS_COLUMNS
 from tracetui.view.text import Line, clip
 
 
 class StatsTable(Table[OperationStats]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("enter", "go_to_largest", footer="largest span"),
         key("a", "toggle_scope", footer="this run or all"),
     ]
     columns, first_sorted_by = STATS_COLUMNS, "Self time"
     _all_runs = False
     _tallies: Mapping[Hashable, Tally] = {}
-    _preamble: Sequence[Line] = ()
+
+    @property
+    def _only(self) -> OpenRun | None:
+        """The run that is measured, unless all are."""
+        return None if self._all_runs else self.state.run
 
     def open(self) -> None:
         self._all_runs = self.state.run is None
@@ -32,16 +34,12 @@ class StatsTable(Table[OperationStats]):
         return item.kind, item.label, item.model
 
     def basis(self) -> object:
-        run = self.state.run
-        return run.trace.version if run and not self._all_runs else self.state.feed.forest.version
+        return self._only.trace.version if self._only else self.state.feed.forest.version
 
     def heading(self) -> Line:
-        run, runs = self.state.run, units.counted(len(self.state.feed.forest.traces), "run")
-        scope = clip(run.trace.name, 60) if run and not self._all_runs else f"all {runs}"
+        runs = units.counted(len(self.state.feed.forest.traces), "run")
+        scope = clip(self._only.trace.name, 60) if self._only else f"all {runs}"
         return [("Statistics", "bold"), (" · ", "faint"), (scope, "bold")]
-
-    def preamble(self) -> list[Line]:
-        return list(self._preamble) if self.is_complete else []
 
     def action_toggle_scope(self) -> None:
         self._all_runs = not self._all_runs
@@ -55,29 +53,20 @@ class StatsTable(Table[OperationStats]):
             await self.run_action("screen.show_tree")
 
     def find(self, into: list[OperationStats]) -> Job[None]:
-        run = self.state.run
-        traces = [run.trace] if run and not self._all_runs else self.state.feed.forest.traces[:]
+        traces = [self._only.trace] if self._only else self.state.feed.forest.traces[:]
         found = yield from find_stats(map(self.state.analyses.of, traces))
         self._tallies = {self.identity(tally.stats): tally for tally in found}
         into += [tally.stats for tally in found]
-        self._preamble = [
-            _leader(
-                "Most time", into, lambda stats: stats.self_ms, lambda ms: f"{units.duration(ms)} self time"
-            ),
-            _leader("Most tokens", into, lambda stats: stats.tokens, lambda n: f"{units.compact(n)} tokens"),
+        self.preamble = [
+            _leader("Most time", into, [stats.self_ms or 0 for stats in into], units.duration, "self time"),
+            _leader("Most tokens", into, [stats.tokens or 0 for stats in into], units.compact, "tokens"),
             self._uncounted(sum(stats.open for stats in into)),
         ]
 
     def _uncounted(self, count: int) -> Line:
         """Open spans enter no statistic, though one of them may well have taken longest."""
         line: Line = [(f" {'Not counted':<13}{units.counted(count, 'open span')}", "muted")]
-        run = self.state.run
-        if (
-            run
-            and run.analysis
-            and not self._all_runs
-            and (leaves := run.analysis.landmarks.open_leaves[:STEP])
-        ):
+        if (run := self._only) and run.analysis and (leaves := run.analysis.landmarks.open_leaves[:STEP]):
             line += [(", such as ", "muted"), (clip(min(leaves).label, 40), "bold")]
             if (open_ms := run.open_ms(min(leaves))) is not None:
                 line.append((f"  {units.estimate(open_ms)}", "open"))
@@ -85,19 +74,11 @@ class StatsTable(Table[OperationStats]):
 
 
 def _leader(
-    title: str,
-    operations: list[OperationStats],
-    amount: Callable[[OperationStats], float | None],
-    show: Callable[[float], str],
+    title: str, rows: list[OperationStats], amounts: list[float], show: Callable[[float], str], unit: str
 ) -> Line:
-    amounts = [amount(stats) or 0 for stats in operations]
+    label = (f" {title:<13}", "muted")
     if not (most := max(amounts, default=0)):
-        return [(f" {title:<13}", "muted"), ("Not recorded", "faint")]
-    leader = operations[amounts.index(most)]
+        return [label, ("Not recorded", "faint")]
+    leader = rows[amounts.index(most)]
     rest = f" in {units.counted(leader.count, 'span')}, {most / sum(amounts):.0%} of the total"
-    return [
-        (f" {title:<13}", "muted"),
-        (clip(leader.label, 40), "bold"),
-        (f"  {show(most)}", ""),
-        (rest, "muted"),
-    ]
+    return [label, (clip(leader.label, 40), "bold"), (f"  {show(most)} {unit}", ""), (rest, "muted")]

@@ -1,10 +1,9 @@
 """A sortable table that fills while it is being looked at."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sortedcontainers import SortedList
-from textual.binding import BindingType
 
 from tracetui.jobs import Job, chunks
 from tracetui.tui.keys import key
@@ -20,13 +19,15 @@ _ROWS_PER_STEP = 200
 
 class Table(Pane, Generic[T]):
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         key("left,h", "sort(-1)", footer="sort", shown_as="←→"),
         key("right,l", "sort(1)"),
         key("space", "sort(0)", footer="reverse"),
     ]
     columns: Sequence[Column[T]]
     first_sorted_by: str
+    preamble: Sequence[Line] = ()
+    """Stands above the table once that is complete."""
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
         super().__init__(state, id)
@@ -51,9 +52,6 @@ class Table(Pane, Generic[T]):
         """Add the items to `into`, which is on show meanwhile."""
         raise NotImplementedError
 
-    def preamble(self) -> list[Line]:
-        return []
-
     @property
     def row_count(self) -> int:
         return len(self._rows.value or ())
@@ -67,9 +65,9 @@ class Table(Pane, Generic[T]):
         return self._item(self._cursor) if self._cursor < self.row_count else None
 
     def update(self) -> None:
-        self._items.keep(self.basis(), self._find, "Measuring")
+        self._items.keep(self.basis(), self._find(), "Measuring")
         if (items := self._items.value) is not None:
-            self._rows.keep((self._items.basis, len(items)), lambda: self._sort(items), "Sorting")
+            self._rows.keep((self._items.basis, len(items)), self._sort(items), "Sorting")
 
     def restart(self) -> None:
         self._items.clear()
@@ -84,20 +82,16 @@ class Table(Pane, Generic[T]):
         self.restart()
 
     def lines(self, width: int, height: int) -> list[Line]:
-        preamble = self.preamble()[: max(height - 4, 0)]
+        preamble = self.preamble[: max(height - 4, 0)] if self.is_complete else ()
         self._preamble_height, self._height = len(preamble), max(height - 1 - len(preamble), 1)
         self._cursor = clamp(self._cursor, 0, self.row_count - 1)
-        self._top = clamp(
-            self._top, self._cursor - self._height + 1, min(self._cursor, self.row_count - self._height)
-        )
-        self._top = max(self._top, 0)
-        items = [
-            self._item(index) for index in range(self._top, min(self._top + self._height, self.row_count))
-        ]
+        top = clamp(self._top, self._cursor - self._height + 1, self._cursor)
+        self._top = top = clamp(top, 0, self.row_count - self._height)
+        items = [self._item(index) for index in range(self.row_count)[top : top + self._height]]
         self._widths = layout = Layout(self.columns, items, width, self._widths)
         lines = [layout.line(item) for item in items]
         if lines:
-            lines[self._cursor - self._top] = with_role(fit(lines[self._cursor - self._top], width), "cursor")
+            lines[self._cursor - top] = with_role(fit(lines[self._cursor - top], width), "cursor")
         elif self.is_complete:
             lines.append([(" Nothing matches", "muted")])
         return [*preamble, layout.header(self.sorted_by, "▾" if self._descending else "▴"), *lines]
@@ -138,18 +132,12 @@ class Table(Pane, Generic[T]):
         return item
 
     def _find(self) -> Job[list[T]]:
-        items: list[T] = []
-        if self._items.basis is None:
-            self._items.value = items
+        items = self._items.preview([])
         yield from self.find(items)
         return items
 
     def _sort(self, items: list[T]) -> Job["SortedList[tuple[Any, ...]]"]:
-        rows: SortedList[tuple[Any, ...]] = SortedList()
-        by_identity = {}
-        if self._rows.basis is None:
-            self._rows.value = rows
-
+        rows, by_identity = self._rows.preview(SortedList()), {}
         for some in chunks(items, _ROWS_PER_STEP):
             for item in some:
                 value = self.sorted_by.value(item)

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import ClassVar
-
-from textual.binding import BindingType
 
 from tracetui.analysis.query import Query
 from tracetui.jobs import Job
@@ -20,7 +17,7 @@ _LINES_PER_STEP = 100
 
 
 class TextPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [key("down", "move(1)", footer="scroll", shown_as="↑↓")]
+    BINDINGS = [key("down", "move(1)", footer="scroll", shown_as="↑↓")]
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
         super().__init__(state, id)
@@ -41,10 +38,8 @@ class TextPane(Pane):
         self._title, self._source, self._text_width = title, source, None
 
     def heading(self) -> Line:
-        return [
-            (self._title, "bold"),
-            *([(" · ", "faint"), ("no match", "warning")] if self._is_absent else []),
-        ]
+        title = (self._title, "bold")
+        return [title, (" · ", "faint"), ("no match", "warning")] if self._is_absent else [title]
 
     def lines(self, width: int, height: int) -> list[Line]:
         self._height = height

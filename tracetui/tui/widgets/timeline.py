@@ -7,16 +7,12 @@ from tracetui.view.timeline import TimelineRenderer
 
 class Timeline(RunRows, can_focus=False):
     def lines(self, width: int, height: int) -> list[Line]:
-        if not (run := self.state.run):
-            return []
-        self.take_rows(run, height)
-        renderer = TimelineRenderer(run, width, grid_lines=True)
+        self.take_rows(height)
+        cursor, renderer = self.run.cursor, TimelineRenderer(self.run, width, grid_lines=True)
         lines = [renderer.ruler()]
         for row in self.rows:
             line = (
-                renderer.blank()
-                if row.is_heading
-                else renderer.line(row.span, folded=run.cursor.is_folded(row))
+                renderer.blank() if row.is_heading else renderer.line(row.span, folded=cursor.is_folded(row))
             )
-            lines.append(with_role(line, "cursor-bar") if row == run.cursor.row else line)
+            lines.append(with_role(line, "cursor-bar") if row == cursor.row else line)
         return lines + [renderer.blank()] * (height - len(lines))

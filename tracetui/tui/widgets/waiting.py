@@ -5,6 +5,10 @@ from tracetui.view.text import Line, cells, wrap
 
 
 class Waiting(Pane, can_focus=False):
+    @property
+    def exists(self) -> bool:
+        return self.state.run is None
+
     def lines(self, width: int, height: int) -> list[Line]:
         message = [(text, role) for said, role in self._why() for text in wrap(said, width - 8)]
         lines: list[Line] = [[]] * ((height - len(message)) // 2)

@@ -13,6 +13,7 @@ from tracetui.model.trace import walk
 from tracetui.view import units
 from tracetui.view.printout import Printout
 from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.state.open_run import OpenRun
 from tracetui.view.state.scheduler import ONE_OFF
 from tracetui.view.text import UNSAFE, plain
 
@@ -23,37 +24,28 @@ _MOST_ROWS = 2000
 _WIDTH = 120
 
 
-def copy_span(state: ExplorerState, clipboard: Clipboard) -> None:
-    def copy(analysis: TraceAnalysis, span: Span) -> Job[None]:
-        yield from analysis.prepare("critical_path")
-        data = msgspec.json.encode(span_report(analysis, span))
-        if len(data) > _MOST_BYTES:
-            state.say(
-                f"{units.size(len(data))} is too much for a terminal to copy; use show --json", "warning"
-            )
-        else:
-            clipboard(msgspec.json.format(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode())))
-            state.say("Copied the span as JSON", "ok")
-
-    _start(state, copy)
+def copy(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, what: str, to: Clipboard) -> None:
+    job = _copy_span if what == "span" else _copy_subtree
+    state.scheduler.start(ONE_OFF, job(state, analysis, run.span, to), label="Copying")
 
 
-def copy_subtree(state: ExplorerState, clipboard: Clipboard) -> None:
-    def copy(analysis: TraceAnalysis, span: Span) -> Job[None]:
-        spans, lines = [span for span, _ in islice(walk([span]), _MOST_ROWS + 1)], []
-        for line in Printout(analysis, _WIDTH).rows(spans[:_MOST_ROWS]):
-            lines.append(plain(line) + "\n")
-            yield
-        clipboard("".join(lines))
-        if len(spans) > _MOST_ROWS:
-            state.say(f"Copied the first {_MOST_ROWS:,} spans; `tracetui show` prints all", "warning")
-        else:
-            state.say(f"Copied {units.counted(len(spans), 'span')} as text", "ok")
-
-    _start(state, copy)
+def _copy_span(state: ExplorerState, analysis: TraceAnalysis, span: Span, to: Clipboard) -> Job[None]:
+    yield from analysis.prepare("critical_path")
+    data = msgspec.json.encode(span_report(analysis, span))
+    if len(data) > _MOST_BYTES:
+        state.say(f"{units.size(len(data))} is too much for a terminal to copy; use show --json", "warning")
+    else:
+        to(msgspec.json.format(UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode())))
+        state.say("Copied the span as JSON", "ok")
 
 
-def _start(state: ExplorerState, copy: Callable[[TraceAnalysis, Span], Job[None]]) -> None:
-    state.when_analysed(
-        lambda run, analysis: state.scheduler.start(ONE_OFF, copy(analysis, run.span), label="Copying")
-    )
+def _copy_subtree(state: ExplorerState, analysis: TraceAnalysis, span: Span, to: Clipboard) -> Job[None]:
+    spans, lines = [span for span, _ in islice(walk([span]), _MOST_ROWS + 1)], []
+    for line in Printout(analysis, _WIDTH).rows(spans[:_MOST_ROWS]):
+        lines.append(plain(line) + "\n")
+        yield
+    to("".join(lines))
+    if len(spans) > _MOST_ROWS:
+        state.say(f"Copied the first {_MOST_ROWS:,} spans; `tracetui show` prints all", "warning")
+    else:
+        state.say(f"Copied {units.counted(len(spans), 'span')} as text", "ok")

@@ -1,17 +1,17 @@
 """Which run is open and what has been asked of it. Every widget reads this, and none reads another."""
 
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, TypeVarTuple
 
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
 from tracetui.model.forest import recency
 from tracetui.model.trace import Trace
 from tracetui.view.child_process import ChildProcess
 from tracetui.view.state.feed import Feed
-from tracetui.view.state.open_run import InputState, OpenRun, ViewOptions
+from tracetui.view.state.open_run import OpenRun, ViewOptions
 from tracetui.view.state.problems import Problems
 from tracetui.view.state.scheduler import Scheduler
 from tracetui.view.text import Line, clip
@@ -24,6 +24,7 @@ _REMEMBERED_RUNS = 32
 # A run's start moves when its root arrives, so the latest few are compared again.
 _RECENT_RUNS = 100
 _NOTICE_SECONDS = 5
+Args = TypeVarTuple("Args")
 
 
 class ExplorerState:
@@ -32,8 +33,10 @@ class ExplorerState:
     is_following: bool
     sought_id: str | None
     """The beginning of the id of a run that was asked for and has not come yet."""
-    deferred: Callable[[], bool] | None
-    """What the last key still has to do, once the work that it waits for is done."""
+    deferred: Callable[[OpenRun, TraceAnalysis], object] | None
+    """What the last key still has to do, once the run is analysed."""
+    _run_at: Callable[[int], OpenRun]
+    _seen_version: int
 
     def __init__(
         self,
@@ -61,6 +64,10 @@ class ExplorerState:
         return self.child is not None and self.child.is_running
 
     @property
+    def is_quiet(self) -> bool:
+        return self.feed.is_quiet and not self.is_producer_alive
+
+    @property
     def refusal(self) -> str | None:
         """Why there will never be anything to show. A command's output is always worth showing."""
         return None if self.child or self.feed.forest.traces else self.feed.refusal
@@ -70,7 +77,8 @@ class ExplorerState:
         """Any input stops the explorer from turning to newer runs, and drops what was put off."""
         self.is_following &= self.run is None
         self.deferred, self.notice = None, []
-        self.update()
+        if self._seen_version != self.feed.forest.version or self.analyses.forest is not self.feed.forest:
+            self.update()
         yield
         self.on_input()
 
@@ -92,10 +100,11 @@ class ExplorerState:
             self.say(f"{self.feed.rewritten} was rewritten: started over", "warning")
         self._choose_run()
         self._update_run()
-        if self.deferred and self.deferred():
+        if (act := self.deferred) and self.run and self.run.latest.value:
             self.deferred = None
+            act(self.run, self.run.latest.value)
             self._update_run()
-        self.problems.update(self.feed, self.run, settled=self._inputs().is_quiet)
+        self.problems.update(self.feed, self.run, settled=self.is_quiet)
         if time.monotonic() > self._notice_until:
             self.notice = []
 
@@ -103,15 +112,8 @@ class ExplorerState:
         """Changes when something other than a key has changed what the panes show."""
         feed, run, child = self.feed, self.run, self.child
         return (
-            (
-                id(feed.forest),
-                feed.forest.version,
-                feed.bytes_read,
-                feed.error,
-                feed.is_loading,
-                feed.is_there,
-            ),
-            (self.scheduler.results, self._inputs().is_quiet),
+            (id(feed.forest), feed.forest.version, self.scheduler.results),
+            (feed.bytes_read, feed.error, feed.is_loading, feed.is_there, self.is_quiet),
             self.scheduler.awaited() and self.scheduler.steps // 25,
             run and (run.index, run.until_ms),
             child and (child.output(), child.state),
@@ -120,22 +122,17 @@ class ExplorerState:
     def say(self, text: str, role: str = "muted") -> None:
         self.notice, self._notice_until = [(clip(text, 200), role)], time.monotonic() + _NOTICE_SECONDS
 
-    def when_analysed(self, act: Callable[[OpenRun, TraceAnalysis], object]) -> None:
-        def attempt() -> bool:
-            if self.run and self.run.latest.value:
-                act(self.run, self.run.latest.value)
-            return not self.run or self.run.latest.value is not None
-
-        self.deferred = attempt
+    def when_analysed(
+        self, act: Callable[["ExplorerState", OpenRun, TraceAnalysis, *Args], object], *args: *Args
+    ) -> None:
+        if self.run:
+            self.deferred = lambda run, analysis: act(self, run, analysis, *args)
 
     def open_run(self, index: int) -> OpenRun:
         if self.run and self.run.index != index:
             self.run.close()
-        run = self._runs.pop(index, None) or OpenRun(self.scheduler, self.analyses, index, self.options)
-        self.run = self._runs[index] = run
-        if len(self._runs) > _REMEMBERED_RUNS:
-            self._runs.popitem(last=False)
-        return run
+        self.run = self._run_at(index)
+        return self.run
 
     def open_trace(self, trace: Trace) -> OpenRun:
         run = self.open_run(self.feed.forest.traces.index(trace))
@@ -149,7 +146,9 @@ class ExplorerState:
         self.analyses = AnalysisCache(self.feed.forest)
         self.run = self.marked = self.deferred = None
         self.is_following, self.sought_id = self._trace_id is None, self._trace_id
-        self._runs: OrderedDict[int, OpenRun] = OrderedDict()
+        self._run_at = lru_cache(_REMEMBERED_RUNS)(
+            partial(OpenRun, self.scheduler, self.analyses, self.options)
+        )
         self._newest = self._seen = 0
         self._seen_version = -1
 
@@ -169,10 +168,5 @@ class ExplorerState:
 
     def _update_run(self) -> None:
         if self.run:
-            self.run.update(self._inputs(), awaited=self.deferred is not None)
-
-    def _inputs(self) -> InputState:
-        alive = self.is_producer_alive
-        return InputState(
-            self.feed.is_loading, self.feed.is_quiet and not alive, self._began_ms if alive else None
-        )
+            self.run.update(self.feed.is_loading, is_quiet=self.is_quiet, awaited=self.deferred is not None)
+            self.run.keep_time(self._began_ms if self.is_producer_alive else None)

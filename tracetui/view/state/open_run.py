@@ -1,17 +1,16 @@
 """The run that is open in the explorer: its cursor, and the upkeep of all that is drawn of it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.query import Query
+from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
-from tracetui.jobs import Job
+from tracetui.jobs import Job, chunks
 from tracetui.model.loader import QUIET_SECONDS
 from tracetui.model.span import Span
-from tracetui.view.cursor import TreeCursor
+from tracetui.view.cursor import Row, TreeCursor
 from tracetui.view.run_view import DRAWN_PARTS, RunView
-from tracetui.view.state.matches import MatchFinder
 from tracetui.view.state.scheduler import Derived, Scheduler
 from tracetui.view.visible_spans import FilteredSpans, VisibleSpans
 
@@ -30,62 +29,75 @@ class ViewOptions:
     critical_path: bool = False
 
 
-@dataclass(frozen=True)
-class InputState:
-    """How things stand outside the forest."""
+@dataclass(eq=False)
+class Matches:
+    spans: list[Span] = field(default_factory=list)
+    """In display order."""
+    members: set[int] = field(default_factory=set)
+    is_complete: bool = False
 
-    is_loading: bool
-    is_quiet: bool
-    alive_since_ms: float | None
-    """Since when the producer is known to have been running, if it still is."""
+    def __contains__(self, span: object) -> bool:
+        return isinstance(span, Span) and span.number in self.members
 
 
 class OpenRun(RunView):
-    def __init__(
-        self, scheduler: Scheduler, analyses: AnalysisCache, index: int, options: ViewOptions
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, analyses: AnalysisCache, options: ViewOptions, index: int):
         super().__init__(analyses.forest, analyses.forest.traces[index])
         self.index = index
         self.cursor = TreeCursor(self.visible)
-        self.finder = MatchFinder(scheduler, self.forest, self.trace)
+        self.found: Derived[Matches] = Derived(scheduler)
         self.latest: Derived[TraceAnalysis] = Derived(scheduler)
         """Unlike `analysis`, it may be of a run that is half loaded: fit for a jump, but not to show."""
         self.is_ticking = False
         self.is_worth_analysing = False
         self._analyses, self._options = analyses, options
-        self._path: Derived[CriticalPath] = Derived(scheduler)
+        self._path: Derived[TraceAnalysis] = Derived(scheduler)
+        self._filtered: Derived[FilteredSpans] = Derived(scheduler)
+        self._query: Query | None = None
         self._version = -1
 
     @property
     def span(self) -> Span:
         return self.cursor.row.span
 
-    def update(self, inputs: InputState, *, awaited: bool) -> None:
+    def update(self, is_loading: bool, *, is_quiet: bool, awaited: bool) -> None:
         """Take in what has arrived, and start whatever work that calls for."""
         trace, options = self.trace, self._options
         awaited = awaited or options.query is not None
-        self.is_settled = inputs.is_quiet or trace.id in self.forest.terminations
-        self.is_worth_analysing = not inputs.is_loading or len(trace.spans) <= _SMALL
+        self.is_settled = is_quiet or trace.id in self.forest.terminations
+        self.is_worth_analysing = not is_loading or len(trace.spans) <= _SMALL
         if self.is_worth_analysing or awaited:
-            self.latest.keep(trace.version, self._analyse, "Analysing" if awaited else "")
+            self.latest.keep(trace.version, self._analyse(*DRAWN_PARTS), "Analysing" if awaited else "")
         else:
             self.latest.clear()
         latest = self.latest.value
         self.analysis = latest if self.is_worth_analysing else None
         self.cursor.outline = latest.outline if latest and latest.version == trace.version else None
         if options.critical_path:
-            self._path.keep(trace.version, self._find_path, "Finding the critical path")
+            self._path.keep(trace.version, self._analyse("critical_path"), "Finding the critical path")
         else:
             self._path.clear()
-        self.finder.keep(options.query, options.only_matches and not options.is_draft, latest)
-        self.path, self.matches = self._path.value, self.finder.matches.value or ()
+        self.path = self._path.value.critical_path if self._path.value else None
+        self._update_matches()
         self._update_rows()
-        self._update_time(inputs)
+
+    def keep_time(self, alive_since_ms: float | None) -> None:
+        """Open spans have lasted until now only if the run's clock is ours, and it is still being written.
+
+        `alive_since_ms` is since when the producer is known to have been running, if it still is.
+        """
+        start_ms, latest_ms = self.extent()
+        now_ms = time.time() * 1000
+        since_ms = alive_since_ms or now_ms - QUIET_SECONDS * 1000
+        self.is_ticking = (
+            bool(self.trace.open_count) and not self.is_settled and since_ms <= latest_ms <= now_ms
+        )
+        self.until_ms = now_ms if self.is_ticking else latest_ms
+        self.axis.cover(start_ms, self.until_ms)
 
     def close(self) -> None:
-        self.latest.pause()
-        self._path.pause()
-        self.finder.pause()
+        for derived in (self.latest, self.found, self._filtered, self._path):
+            derived.pause()
 
     def go_to(self, span: Span) -> None:
         if span not in self.visible:
@@ -102,13 +114,13 @@ class OpenRun(RunView):
     def zoom(self, factor: float) -> None:
         self.axis.zoom(factor, self.span.started_at_ms)
 
-    def position(self, first: Span, last: Span, *, last_is_folded: bool) -> tuple[int, int, int]:
+    def position(self, first: Row, last: Row) -> tuple[int, int, int]:
         """For a scroll bar: the number of spans before `first`, up to `last`, and in all."""
         if not self.latest.value:
             return 0, 0, 0
         outline = self.latest.value.outline
-        start, end = (outline.position(span) % (len(outline.spans) + 1) for span in (first, last))
-        end += 1 + (len(outline.beneath(last)) if last_is_folded else 0)
+        start, end = (outline.position(row.span) % (len(outline.spans) + 1) for row in (first, last))
+        end += 1 + (len(outline.beneath(last.span)) if self.cursor.is_folded(last) else 0)
         if isinstance(self.visible, FilteredSpans):
             spans = self.visible.spans
             return outline.rank(spans, start), outline.rank(spans, end), len(spans)
@@ -121,18 +133,38 @@ class OpenRun(RunView):
             span = spans[min(position, len(spans) - 1)]
             self.cursor.scroll_to(span, outline.depth(span))
 
-    def _analyse(self) -> Job[TraceAnalysis]:
+    def _analyse(self, *parts: str) -> Job[TraceAnalysis]:
         analysis = self._analyses.of(self.trace)
-        yield from analysis.prepare(*DRAWN_PARTS)
+        yield from analysis.prepare(*parts)
         return analysis
 
-    def _find_path(self) -> Job[CriticalPath]:
-        analysis = self._analyses.of(self.trace)
-        yield from analysis.prepare("critical_path")
-        return analysis.critical_path
+    def _find(self, query: Query, analysis: TraceAnalysis) -> Job[Matches]:
+        found, search = self.found.preview(Matches()), Search(self.forest, query)
+        for chunk in chunks(analysis.outline.spans):
+            some = yield from search.among(self.trace, chunk)
+            found.spans += some
+            found.members.update(span.number for span in some)
+            yield
+        found.is_complete = True
+        return found
+
+    def _update_matches(self) -> None:
+        options, analysis = self._options, self.latest.value
+        if options.query is not self._query:
+            self._query = options.query
+            self.found.clear()
+            self._filtered.clear()
+        if options.query and analysis:
+            self.found.keep(analysis.version, self._find(options.query, analysis), "Searching")
+        found = self.found.value
+        self.matches = found or ()
+        if not options.only_matches or options.is_draft or not (found and found.spans):
+            self._filtered.clear()
+        elif found.is_complete:
+            self._filtered.keep(found, FilteredSpans(self.trace).keep(found.spans), "Filtering")
 
     def _update_rows(self) -> None:
-        filtered = self.finder.filtered.value
+        filtered = self._filtered.value
         wanted = filtered if filtered and filtered.moves == self.trace.moves else None
         if wanted and self.visible is not wanted:
             self._show(wanted)
@@ -145,14 +177,3 @@ class OpenRun(RunView):
     def _show(self, visible: VisibleSpans) -> None:
         self.visible = visible
         self.cursor.show(visible)
-
-    def _update_time(self, inputs: InputState) -> None:
-        """Open spans have lasted until now only if the run's clock is ours, and it is still being written."""
-        start_ms, latest_ms = self.extent()
-        now_ms = time.time() * 1000
-        since_ms = inputs.alive_since_ms or now_ms - QUIET_SECONDS * 1000
-        self.is_ticking = (
-            bool(self.trace.open_count) and not self.is_settled and since_ms <= latest_ms <= now_ms
-        )
-        self.until_ms = now_ms if self.is_ticking else latest_ms
-        self.axis.cover(start_ms, self.until_ms)

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from tracetui.analysis.live_diagnostics import LiveDiagnostics, find_diagnostics
+from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.jobs import Job
-from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostics
+from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics
 from tracetui.view.state.feed import Feed
 from tracetui.view.state.open_run import OpenRun
 from tracetui.view.state.scheduler import Derived, Scheduler
@@ -12,7 +12,7 @@ from tracetui.view.text import Line, joined
 
 if TYPE_CHECKING:
     from tracetui.contracts.loading import Contract
-    from tracetui.contracts.verdict import Verdict
+    from tracetui.contracts.verdict import Verdict, Violation
 
 # Judging holds up the keys, by about 30 ms for this many spans. A larger run is judged on request.
 _JUDGED_SPANS = 20_000
@@ -33,10 +33,7 @@ class Group(NamedTuple):
 
 class Entry(NamedTuple):
     group: Group
-    message: str
-    span_id: str | None
-    file: str | None
-    line: int | None
+    found: "Violation | Diagnostic"
 
 
 class Listed(NamedTuple):
@@ -46,6 +43,8 @@ class Listed(NamedTuple):
 
 class Problems:
     def __init__(self, scheduler: Scheduler, contract: "Contract | None") -> None:
+        self.entries: list[Entry] = []
+        self.counts: Line = []
         self.is_requested = False
         """Whether someone is looking at the list."""
         self.has_had_entries = False
@@ -55,32 +54,26 @@ class Problems:
         self._run: OpenRun | None = None
 
     @property
-    def entries(self) -> list[Entry]:
-        return self._listed.value.entries if self._listed.value else []
-
-    @property
-    def counts(self) -> Line:
-        return joined(self._listed.value.counts) if self._listed.value else []
-
-    @property
     def is_known(self) -> bool:
         return self._listed.value is not None
 
     @property
     def first_violation(self) -> str | None:
-        return next((entry.message for entry in self.entries[:1] if entry.group.title == _BROKEN), None)
+        return next((entry.found.message for entry in self.entries[:1] if entry.group.title == _BROKEN), None)
 
     def update(self, feed: Feed, run: OpenRun | None, *, settled: bool) -> None:
         if run is not self._run or (run and not run.is_worth_analysing):
             self._run, self.has_had_entries = run, False
             self._listed.clear()
         if run is None or run.is_worth_analysing:
-            is_judged = bool(
+            is_judged = (
                 self._contract and run and (self.is_requested or len(run.trace.spans) <= _JUDGED_SPANS)
             )
             basis = feed.forest.version, feed.bytes_read, settled, is_judged and run and run.latest.basis
-            self._listed.keep(basis, lambda: self._list(feed, run, settled, is_judged))
-            self.has_had_entries |= bool(self.entries) and not feed.is_loading
+            self._listed.keep(basis, self._list(feed, run, settled, bool(is_judged)))
+        self.entries, counts = self._listed.value or Listed([], [])
+        self.counts = joined(counts)
+        self.has_had_entries |= bool(self.entries) and not feed.is_loading
 
     def _list(self, feed: Feed, run: OpenRun | None, settled: bool, is_judged: bool) -> Job[Listed]:
         listed = Listed([], [])
@@ -93,7 +86,8 @@ class Problems:
         diagnostics = yield from find_diagnostics(feed.loader, [run.trace] if run else [], settled=settled)
         if run and (unattached := run.trace.unattached_count):
             listed.counts.append([(f"Unattached {unattached:,}", "warning" if run.is_settled else "muted")])
-        _add_diagnostics(listed, diagnostics)
+        _add_diagnostics(listed, diagnostics.faults, "Diagnostics", {}, "warning")
+        _add_diagnostics(listed, diagnostics.waiting, "In progress", _WAITING, "open")
         return listed
 
 
@@ -104,29 +98,17 @@ def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
     lacking = [violation for violation in pending if not violation.rule.startswith("integrity.")]
     for title, violations, role in ((_BROKEN, broken, "error"), ("contract pending", lacking, "open")):
         group = Group(title, len(violations), role)
-        listed.entries.extend(
-            Entry(group, found.message, found.span_id, found.file, found.line)
-            for found in violations[:KEPT_PER_CODE]
-        )
+        listed.entries.extend(Entry(group, found) for found in violations[:KEPT_PER_CODE])
     if broken:
         listed.counts.append([(f"Contract ✗ {len(broken):,}", "error")])
     else:
         listed.counts.append([("Contract pending", "open") if pending else ("Contract ✓", "ok")])
 
 
-def _add_diagnostics(listed: Listed, live: LiveDiagnostics) -> None:
-    def add(diagnostics: Diagnostics, titles: dict[Code, str], role: str) -> None:
-        groups = {
-            code: Group(titles.get(code, code), size, role) for code, size in diagnostics.counts.items()
-        }
-        listed.entries.extend(
-            Entry(groups[found.code], found.message, found.span_id, found.file, found.line)
-            for found in diagnostics.in_order()
-        )
-
-    add(live.faults, {}, "warning")
-    add(live.waiting, _WAITING, "open")
-    if faults := live.faults.counts.total():
-        listed.counts.append([(f"Diagnostics {faults:,}", "warning")])
-    if waiting := live.waiting.counts.total():
-        listed.counts.append([(f"In progress {waiting:,}", "open")])
+def _add_diagnostics(
+    listed: Listed, found: Diagnostics, name: str, titles: dict[Code, str], role: str
+) -> None:
+    groups = {code: Group(titles.get(code, code), size, role) for code, size in found.counts.items()}
+    listed.entries.extend(Entry(groups[diagnostic.code], diagnostic) for diagnostic in found.in_order())
+    if total := found.counts.total():
+        listed.counts.append([(f"{name} {total:,}", role)])

@@ -79,8 +79,8 @@ class Derived(Generic[T]):
         self._scheduler = scheduler
         self._rest_until = 0.0
 
-    def keep(self, basis: object, job: Callable[[], Job[T]], label: str = "") -> None:
-        """With a `label`, someone waits for the first value and is told so."""
+    def keep(self, basis: object, job: Job[T], label: str = "") -> None:
+        """The job runs only if due. With a `label`, someone waits for the first value and is told so."""
         label = label if self.basis is None else ""
         if task := self._scheduler.tasks.get(self):
             task.label = label
@@ -94,7 +94,13 @@ class Derived(Generic[T]):
             took = perf_counter() - began
             self._rest_until = began + took * (1 + _REST_FACTOR) if took > 2 * SLICE_SECONDS else 0
 
-        self._scheduler.start(self, job(), take, label)
+        self._scheduler.start(self, job, take, label)
+
+    def preview(self, growing: T) -> T:
+        """For a job: until there is a first value, the one that it is filling serves."""
+        if self.basis is None:
+            self.value = growing
+        return growing
 
     def pause(self) -> None:
         self._scheduler.cancel(self)
