@@ -16,11 +16,13 @@ Scan = Generator[None, None, T]
 OPENING = re.compile(rb'\{\s*"[^"]{0,64}"|\[|')
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb"[\w.+-]*")
-_SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?\d+(\.\d+)?([eE][+-]?\d+)?")
+_SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
 _CUT_ESCAPE = re.compile(rb"\\(u[0-9a-fA-F]{0,3})?\Z")
 # A shortcut that fails is wasted once for each level around it, so both its size and depth are bounded.
 _SHORT_BYTES = 2048
 _SHORTCUT_DEPTH = 12
+# An error this near to a cut may be only half a word, a number or an escape.
+_LONGEST_TOKEN = 16
 _ALL_BUT_BRACES = bytes(set(range(256)) - set(b"{}"))
 _raw_decode = json.JSONDecoder(object_pairs_hook=len, parse_int=len).raw_decode
 
@@ -146,11 +148,16 @@ class Scanner:
 
     def _skip_within(self, size: int) -> bool:
         window = self._window
-        # In Latin-1, an index into the text is also one into the bytes.
         text = window.buffer[window.position : window.position + min(size, window.reach)]
         try:
-            window.skip_to(window.position + _raw_decode(text.decode("latin-1"))[1])
-        except (ValueError, RecursionError):
+            # In Latin-1, an index into the text is also one into the bytes.
+            # The NUL makes a string that is cut off go wrong at its end, and not at its start.
+            window.skip_to(window.position + _raw_decode(text.decode("latin-1") + "\0")[1])
+        except json.JSONDecodeError as error:
+            if error.pos < len(text) - _LONGEST_TOKEN:
+                raise ScanError(window.line + error.lineno - 1) from None
+            return False
+        except RecursionError:
             return False
         return True
 
