@@ -5,12 +5,13 @@ trace id, may be written after them.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tracetui.formats.json_text import MAX_NESTING, TOO_DEEP, decode, decode_strictly, is_json
 from tracetui.formats.registry import Formats
+from tracetui.reading.records import Batch
 from tracetui.reading.scanner import OPENING, Extent, Scan, ScanError, Scanner, TooDeep, Torn
 from tracetui.reading.window import ByteWindow
 
@@ -19,7 +20,7 @@ MAX_DOCUMENT_BYTES = 1024 * 1024 * 1024
 NOT_JSON = "The line is not valid JSON."
 _TORN = "The input ends inside this record; its writer stopped mid-write."
 # Byte order marks appear mid-file after `cat`, and NULs after a power cut.
-_SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)*+")
+_SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)++")
 _GAP = re.compile(rb"[ \t\r\n,]*")
 # After this many records, the typed route gets another try.
 _ALIKE_RECORDS = 128
@@ -44,11 +45,17 @@ class ParseError(NamedTuple):
 
 
 class Framer:
-    def __init__(self, window: ByteWindow, formats: Formats) -> None:
+    def __init__(
+        self,
+        window: ByteWindow,
+        formats: Formats,
+        read_lines: Callable[[Iterable[bytes], int, int], Batch | None],
+    ) -> None:
         self.salvaging = False
         """Set inside a torn record, whose other lines are no errors of their own."""
         self._window = window
         self._formats = formats
+        self._read_lines = read_lines
         self._scanner = Scanner(window, formats, self._refuse_swallowed_record)
         self._open_arrays: list[int] = []
         self._skipping_line = False
@@ -56,12 +63,17 @@ class Framer:
         """The offset and line of the object that the window is inside of."""
         self._last_error = ScanError(0)
 
-    def objects(self) -> Iterator[Iterable[Part] | ParseError | None]:
-        """Each object's parts or error, and None until the window shows more."""
+    def objects(self) -> Iterator[Batch | Iterable[Part] | ParseError | None]:
+        """What `read_lines` takes, else an object's parts or error, and None until the window shows more."""
         window = self._window
         while True:
-            first = self.find_value()
-            if not (first and window.sees_enough):
+            is_after_error, first = self._skipping_line, self._find_value()
+            # Bad lines come in runs, and one check costs less than a refusal by each typed format.
+            is_promising = first == b"{" and (not is_after_error or is_json(next(window.lines(), b"")))
+            if is_promising and (batch := self._read_lines(window.lines(), window.line, window.at)):
+                window.jump(window.at + batch.records.size, batch.records.line_numbers[-1] + 1)
+                yield batch
+            elif not (first and window.sees_enough):
                 if window.finished and window.sees_all and self._open_arrays and not self.salvaging:
                     self.salvaging = True
                     yield self.unfinished()
@@ -71,10 +83,10 @@ class Framer:
             else:
                 yield self._refuse("The line is not a JSON object.")
 
-    def find_value(self) -> bytes:
+    def _find_value(self) -> bytes:
         """Move up to the next value and give its first byte, if any. An array stands for its items."""
         window, buffer = self._window, self._window.buffer
-        while not self._scanning:
+        while True:
             if self._skipping_line:
                 newline = buffer.find(b"\n", window.position)
                 self._skipping_line = newline < 0
@@ -90,7 +102,6 @@ class Framer:
                 # The first bytes of a byte order mark may yet be followed by the rest.
                 return b"" if b"\xef\xbb".startswith(ahead) else ahead[:1]
             window.position += 1
-        return b""
 
     def records_like(self, last: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
         """The next records, with their lines, for as long as they open as the object `last` did.

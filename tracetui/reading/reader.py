@@ -26,9 +26,9 @@ class Reader:
         self.done = False
         self._copy = Copy(spool)
         self._window = ByteWindow(self, reach)
-        self._framer = Framer(self._window, formats)
-        self._objects = self._framer.objects()
         self._typed = TypedRoute(self.name, self, spool)
+        self._framer = Framer(self._window, formats, self._typed.read_lines)
+        self._objects = self._framer.objects()
         self._lenient = LenientRoute(self.name, spool)
         self._work: Iterator[Batch | ParseError | None] | None = None
         self._last_error: ParseError | None = None
@@ -83,16 +83,10 @@ class Reader:
             yield ParseError(window.line, self.source.damage, torn=True)
 
     def _read_window(self) -> Iterator[Batch | ParseError | None]:
-        window, framer = self._window, self._framer
-        while True:
-            if framer.find_value() == b"{" and (
-                batch := self._typed.read_lines(window.lines(), window.line, window.at)
-            ):
-                window.jump(window.at + batch.records.size, batch.records.line_numbers[-1] + 1)
+        while (found := next(self._objects)) is not None:
+            if isinstance(found, Batch):
                 yield from self._lenient.flush()
-                yield batch
-            elif (found := next(self._objects)) is None:
-                break
+                yield found
             elif isinstance(found, ParseError):
                 yield found
             else:

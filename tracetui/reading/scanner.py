@@ -64,7 +64,8 @@ class Scanner:
         first = yield from self._peek()
         start, inner = window.at, None
         if first == b'"':
-            yield from self._string()
+            window.position += 1
+            yield from self._rest_of_string()
         elif first not in b"{[":
             yield from self._skip(_WORD)
             if not _SCALAR.fullmatch(window.read(start, window.at)):
@@ -93,22 +94,18 @@ class Scanner:
     def _members(self, depth: int) -> Scan[list[Extent] | None]:
         window = self._window
         members: dict[str, Extent] = {}
-        list_keys = set()
-        closed = yield from self._is_empty(b"}")
-        while not closed:
-            if (yield from self._peek()) != b'"':
-                raise ScanError(window.line)
+        mark = yield from self._take(b'"}')
+        while mark == b'"':
             start = window.at
-            yield from self._string()
-            key = window.read(start + 1, min(window.at - 1, start + 64)).decode("latin-1")
+            yield from self._rest_of_string()
+            key = window.read(start, min(window.at - 1, start + 64)).decode("latin-1")
             yield from self._take(b":")
-            first = yield from self._peek()
             value = yield from self.value(depth, likely_long=key in self._formats.telling_keys)
             if key in self._formats.telling_keys:
                 members[key] = value
-                if first == b"[":
-                    list_keys.add(key)
-            closed = (yield from self._take(b",}")) == b"}"
+            if (mark := (yield from self._take(b",}"))) == b",":
+                mark = yield from self._take(b'"')
+        list_keys = [key for key, (at, *_) in members.items() if window.read(at, at + 1) == b"["]
         wrapper_key = self._formats.wrapper_key(members, list_keys)
         return members[wrapper_key].inner if wrapper_key else None
 
@@ -116,8 +113,10 @@ class Scanner:
         window = self._window
         stretches: list[Extent] = []
         only_objects, ahead = True, _SHORT_BYTES
-        closed = yield from self._is_empty(b"]")
-        while not closed:
+        if (yield from self._peek()) == b"]":
+            window.position += 1
+            return stretches
+        while True:
             only_objects &= (yield from self._peek()) == b"{"
             start = window.at
             if depth < _SHORTCUT_DEPTH and self._skip_items(min(ahead, window.reach)):
@@ -131,8 +130,8 @@ class Scanner:
                 stretches[-1] = Extent(last.start, found.end)
             else:
                 stretches.append(found)
-            closed = (yield from self._take(b",]")) == b"]"
-        return stretches if only_objects else None
+            if (yield from self._take(b",]")) == b"]":
+                return stretches if only_objects else None
 
     def _skip_whole(self, depth: int, likely_long: bool) -> Scan[bool]:
         """Move past an object or array in one step, if it is short enough."""
@@ -155,7 +154,8 @@ class Scanner:
             window.skip_to(window.position + _raw_decode(text.decode("latin-1") + "\0")[1])
         except json.JSONDecodeError as error:
             if error.pos < len(text) - _LONGEST_TOKEN:
-                raise ScanError(window.line + error.lineno - 1) from None
+                window.skip_to(window.position + error.pos)
+                raise ScanError(window.line) from None
             return False
         except RecursionError:
             return False
@@ -181,10 +181,8 @@ class Scanner:
             end = comma if surplus > 0 else (start + comma) // 2
         return False
 
-    def _string(self) -> Scan[None]:
-        window = self._window
-        window.position += 1
-        ahead = 256
+    def _rest_of_string(self) -> Scan[None]:
+        window, ahead = self._window, 256
         while True:
             text = window.buffer[window.position : window.position + ahead]
             body = _without_cut_escape(text).decode("latin-1")
@@ -198,12 +196,6 @@ class Scanner:
             if len(text) < ahead:
                 yield from self._wait()
             ahead = min(ahead * 8, window.reach)
-
-    def _is_empty(self, closer: bytes) -> Scan[bool]:
-        if (yield from self._peek()) != closer:
-            return False
-        self._window.position += 1
-        return True
 
     def _take(self, allowed: bytes) -> Scan[bytes]:
         found = yield from self._peek()

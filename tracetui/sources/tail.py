@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 from tracetui.sources.encoding import Transcoder
@@ -24,13 +25,11 @@ class Tail:
         self.finished = False
         self._path = path
         self._follow = follow
-        self._hold_open = hold_open
-        self._file: io.FileIO | None = None
+        self._file = io.FileIO(path) if hold_open else None
         self._offset = 0
         self._head = self._last = b""
         self._text = Transcoder()
-        self._stat = os.fstat(self._opened().fileno())
-        self._rest()
+        self._stat = self._current_stat()
 
     @property
     def store(self) -> Store | None:
@@ -45,11 +44,9 @@ class Tail:
             self._check_fingerprint()
         data = self._read(self._offset, CHUNK_BYTES)
         self._offset += len(data)
-        if len(self._head) < _FINGERPRINT_BYTES:
-            self._head += data[: _FINGERPRINT_BYTES - len(self._head)]
+        self._head += data[: _FINGERPRINT_BYTES - len(self._head)]
         self._last = (self._last + data[-_FINGERPRINT_BYTES:])[-_FINGERPRINT_BYTES:]
         self.finished = not data and not self._follow
-        self._rest()
         return self._text.convert(data, last=self.finished) or (data and self.read())
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -57,8 +54,6 @@ class Tail:
             return self._read(offset, size)
         except OSError:
             return b""
-        finally:
-            self._rest()
 
     def progress(self) -> tuple[int, int]:
         return self._offset, max(self._offset, self._stat.st_size)
@@ -76,15 +71,13 @@ class Tail:
             self._file = None
 
     def _changed(self) -> bool:
-        before = self._stat
+        before = self._stat.st_mtime
         try:
-            self._stat = os.fstat(self._file.fileno()) if self._file else self._path.stat()
+            self._stat = self._current_stat()
         except FileNotFoundError:
             return False
         # Modification times are coarse, so a file that is open anyway is always looked into.
-        return (
-            bool(self._file) or self._stat.st_size != self._offset or self._stat.st_mtime != before.st_mtime
-        )
+        return bool(self._file) or (self._stat.st_size, self._stat.st_mtime) != (self._offset, before)
 
     def _check_fingerprint(self) -> None:
         head = self._read(0, len(self._head))
@@ -93,14 +86,9 @@ class Tail:
             raise Rewritten(self.name)
 
     def _read(self, offset: int, size: int) -> bytes:
-        file = self._opened()
-        file.seek(offset)
-        return file.read(size)
+        with nullcontext(self._file) if self._file else io.FileIO(self._path) as file:
+            file.seek(offset)
+            return file.read(size)
 
-    def _opened(self) -> io.FileIO:
-        self._file = self._file or io.FileIO(self._path)
-        return self._file
-
-    def _rest(self) -> None:
-        if not self._hold_open:
-            self.close()
+    def _current_stat(self) -> os.stat_result:
+        return os.fstat(self._file.fileno()) if self._file else self._path.stat()
