@@ -1,7 +1,7 @@
 """The spans that a run was actually waiting for."""
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Literal
 
@@ -13,42 +13,28 @@ _START = attrgetter("started_at_ms")
 _END = attrgetter("ended_at_ms")
 
 
-class Stretches(Mapping[Span, Sequence[float]]):
-    """For each span on the path, when the run waited for it alone: end, start, end, start…
-
-    In arrays by span number, since a million small lists take long to make and to free.
-    """
-
-    def __init__(self, spans: Sequence[Span]) -> None:
-        self._spans = spans
-        self._edges = array("d")
-        self._firsts = array("i", [-1]) * len(spans)
-        self._stops = array("i", [0]) * len(spans)
-        self._totals = array("d", [0]) * len(spans)
-
-    def __contains__(self, span: object) -> bool:
-        return type(span) is Span and span.number < len(self._firsts) and self._firsts[span.number] >= 0
-
-    def __getitem__(self, span: Span) -> Sequence[float]:
-        if span not in self:
-            raise KeyError(span)
-        return memoryview(self._edges)[self._firsts[span.number] : self._stops[span.number]]
-
-    def __iter__(self) -> Iterator[Span]:
-        return filter(self.__contains__, self._spans)
-
-    def __len__(self) -> int:
-        return len(self._firsts) - self._firsts.count(-1)
-
-
 class CriticalPath:
-    def __init__(self, spans: Sequence[Span] = ()) -> None:
+    """Kept in arrays by span number, since a million small lists take long to make and to free."""
+
+    def __init__(self, count: int) -> None:
         self.basis: Literal["declared", "inferred"] | None = None
         """None when no root has a duration."""
-        self.stretches = Stretches(spans)
+        self._edges = array("d")
+        self._firsts = array("i", [-1]) * count
+        self._stops = array("i", [0]) * count
+        self._totals = array("d", [0]) * count
+
+    def __contains__(self, span: Span) -> bool:
+        return span.number < len(self._firsts) and self._firsts[span.number] >= 0
+
+    def stretches(self, span: Span) -> Sequence[float]:
+        """When the run waited for this span alone: end, start, end, start…"""
+        if span not in self:
+            return ()
+        return memoryview(self._edges)[self._firsts[span.number] : self._stops[span.number]]
 
     def critical_ms(self, span: Span) -> float | None:
-        return round(self.stretches._totals[span.number], 3) if span in self.stretches else None
+        return round(self._totals[span.number], 3) if span in self else None
 
     @property
     def title(self) -> str:
@@ -58,12 +44,15 @@ class CriticalPath:
 
 
 def find_critical_path(trace: Trace) -> Job[CriticalPath]:
-    path = CriticalPath(trace.spans)
     count = len(trace.spans)
-    found = path.stretches
-    edges, firsts, stops, totals = found._edges, found._firsts, found._stops, found._totals
+    path = CriticalPath(count)
+    edges, firsts, stops, totals = path._edges, path._firsts, path._stops, path._totals
     dependencies: set[str | None] = set()
-    pending = _with_durations(trace.roots)
+    pending = [
+        (root, root.started_at_ms, max(root.started_at_ms, root.ended_at_ms))
+        for root in trace.roots
+        if root.ended_at_ms is not None and root.started_at_ms is not None
+    ]
     is_timed = bool(pending)
     work = 0
     while pending:
@@ -102,35 +91,21 @@ def find_critical_path(trace: Trace) -> Job[CriticalPath]:
     return path
 
 
-def _with_durations(roots: Sequence[Span]) -> list[tuple[Span, float, float]]:
-    return [
-        (root, root.started_at_ms, max(root.started_at_ms, root.ended_at_ms))
-        for root in roots
-        if root.ended_at_ms is not None and root.started_at_ms is not None
-    ]
-
-
 def _blockers(
     start: float, end: float, dependencies: set[str | None], children: Sequence[Span]
 ) -> list[Span]:
     """The children that can block between two times. Notes in `dependencies` what each child declares."""
     blockers = []
     for child in children:
-        dependency, child_start, child_end = (
-            child.attributes.dependency,
-            child.started_at_ms,
-            child.ended_at_ms,
-        )
+        dependency = child.attributes.dependency
+        child_start, child_end = child.started_at_ms, child.ended_at_ms
         dependencies.add(dependency)
         if child_start is None or child_end is None or dependency == "optional":
             continue
         if dependency == "alternative" and child.status == "cancelled":
             continue
         # Merely touching the parent's edge from outside is no overlap.
-        if (
-            (child_end > start and child_start < end)
-            if child_end > child_start
-            else start <= child_start <= end
-        ):
+        is_instant = child_end <= child_start
+        if (start <= child_start <= end) if is_instant else (child_end > start and child_start < end):
             blockers.append(child)
     return blockers

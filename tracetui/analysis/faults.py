@@ -1,7 +1,6 @@
 """What shows that a run was not recorded whole. Diagnostics and a contract's integrity rules both read it."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from tracetui.analysis.reasons import COMPLETION_MISSING
@@ -49,8 +48,8 @@ def missing_parents(trace: Trace, settled: bool) -> SpanFaults:
             return f"names the parent {parent_id}, which is not in the input"
         return f"is waiting for parent {parent_id}"
 
-    groups = [group for parent_id, group in trace.unattached.items() if parent_id not in trace.by_id]
-    return SpanFaults("parent_missing", list(chain.from_iterable(groups)), describe, pending=not settled)
+    spans = [span for id_, group in trace.unattached.items() if id_ not in trace.by_id for span in group]
+    return SpanFaults("parent_missing", spans, describe, pending=not settled)
 
 
 def cycles(trace: Trace) -> SpanFaults:
@@ -60,8 +59,8 @@ def cycles(trace: Trace) -> SpanFaults:
             return "is its own parent"
         return f"is an ancestor of its own parent, {clip_name(parent.name)}"
 
-    groups = [group for parent_id, group in trace.unattached.items() if parent_id in trace.by_id]
-    return SpanFaults("cycle_detected", list(chain.from_iterable(groups)), describe)
+    spans = [span for id_, group in trace.unattached.items() if id_ in trace.by_id for span in group]
+    return SpanFaults("cycle_detected", spans, describe)
 
 
 def unmatched_end(end: WaitingEnd, settled: bool) -> Diagnostic:

@@ -4,14 +4,10 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from tracetui.analysis.faults import (
-    SpanFaults,
-    cycles,
-    is_settled,
-    missing_parents,
-    open_spans,
-    unmatched_end,
-)
+from msgspec.structs import replace
+
+from tracetui.analysis import faults
+from tracetui.analysis.faults import SpanFaults, is_settled
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import Job, chunks
 from tracetui.model.diagnostics import KEPT_PER_CODE, Diagnostic, Diagnostics, clip_name
@@ -37,9 +33,7 @@ def find_diagnostics(
         if settled:
             found.faults.add(torn)
         else:
-            found.waiting.add(
-                Diagnostic(torn.code, None, None, torn.file, torn.line, "Waiting for the rest of the line.")
-            )
+            found.waiting.add(replace(torn, message="Waiting for the rest of the line."))
     _add_unmatched_ends(found, forest, traces, settled)
     for some in chunks(traces):
         for trace in some:
@@ -54,21 +48,21 @@ def _add_span_faults(found: LiveDiagnostics, analysis: TraceAnalysis, settled: b
     trace = analysis.trace
     settled = is_settled(analysis.forest, trace.id, settled)
     if trace.open_count:
-        _add(found, trace, (yield from open_spans(analysis, settled)))
+        _add(found, trace, (yield from faults.open_spans(analysis, settled)))
     if _has_suspect_time(trace):
         _add(found, trace, (yield from _first_suspect_time(trace)))
-    _add(found, trace, missing_parents(trace, settled))
-    _add(found, trace, cycles(trace))
+    _add(found, trace, faults.missing_parents(trace, settled))
+    _add(found, trace, faults.cycles(trace))
 
 
-def _add(found: LiveDiagnostics, trace: Trace, faults: SpanFaults) -> None:
-    into = found.waiting if faults.pending else found.faults
-    room = max(KEPT_PER_CODE - into.counts[faults.code], 0)
-    for span in faults.spans[:room]:
-        message = f"{clip_name(span.name)} {faults.describe(span)}."
-        into.add(Diagnostic(faults.code, trace.id, span.id, span.ref.file, span.ref.line, message))
-    if len(faults.spans) > room:
-        into.counts[faults.code] += len(faults.spans) - room
+def _add(found: LiveDiagnostics, trace: Trace, some: SpanFaults) -> None:
+    into = found.waiting if some.pending else found.faults
+    room = max(KEPT_PER_CODE - into.counts[some.code], 0)
+    for span in some.spans[:room]:
+        message = f"{clip_name(span.name)} {some.describe(span)}."
+        into.add(Diagnostic(some.code, trace.id, span.id, span.ref.file, span.ref.line, message))
+    if len(some.spans) > room:
+        into.counts[some.code] += len(some.spans) - room
 
 
 def _add_unmatched_ends(
@@ -80,7 +74,7 @@ def _add_unmatched_ends(
         ends = [end for end in ends if end.event.trace_id in ids or end.event.trace_id not in forest.by_id]
     for end in islice(ends, KEPT_PER_CODE):
         is_over = is_settled(forest, end.event.trace_id, settled)
-        (found.faults if is_over else found.waiting).add(unmatched_end(end, is_over))
+        (found.faults if is_over else found.waiting).add(faults.unmatched_end(end, is_over))
     if len(ends) > KEPT_PER_CODE:
         (found.faults if settled else found.waiting).counts["end_without_start"] += len(ends) - KEPT_PER_CODE
 

@@ -2,39 +2,18 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from tracetui.jobs import STEP, Job
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 
-class _Rearranged(Sequence[Span]):
-    """Spans by their numbers: unlike a list of a million, nothing to free or for the collector to visit."""
-
-    def __init__(self, spans: Sequence[Span], numbers: Sequence[int]) -> None:
-        self._span, self._numbers = spans.__getitem__, numbers
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __iter__(self) -> Iterator[Span]:
-        return map(self._span, self._numbers)
-
-    def __getitem__(self, at: int | slice) -> Any:
-        if isinstance(at, slice):
-            return list(map(self._span, self._numbers[at]))
-        return self._span(self._numbers[at])
-
-
 class Outline:
     """Spans that arrived after it was made have no position."""
 
-    def __init__(self, spans: Sequence[Span]) -> None:
-        count = len(spans)
-        self._numbers = array("i")
-        self.spans: Sequence[Span] = _Rearranged(spans, self._numbers)
+    def __init__(self, count: int) -> None:
+        self.spans: list[Span] = []
         self.depths = array("i")
         """By position."""
         self._positions = array("i", [-1]) * count
@@ -74,8 +53,8 @@ class Outline:
 
 def make_outline(trace: Trace) -> Job[Outline]:
     count = len(trace.spans)
-    outline = Outline(trace.spans)
-    numbers, depths, positions, ends = outline._numbers, outline.depths, outline._positions, outline._ends
+    outline = Outline(count)
+    spans, depths, positions, ends = outline.spans, outline.depths, outline._positions, outline._ends
     parents: list[int] = []
     stack = [trace.tops()]
     position, pause_at = 0, STEP
@@ -87,7 +66,7 @@ def make_outline(trace: Trace) -> Job[Outline]:
                 continue
             positions[number] = position
             position += 1
-            numbers.append(number)
+            spans.append(span)
             depths.append(depth)
             if span.children:
                 parents.append(number)

@@ -45,11 +45,11 @@ class TimelineRenderer:
             lane.unfinished(start, run.until_ms, role)
         elif end is None:
             lane.mark(start, POINT, role)
-        elif path and folded and span in path.stretches:
+        elif path and folded and span in path:
             lane.block(start, end, "critical")  # What is not its own time is that of the spans it hides.
         elif path:
             lane.rule(start, end, "faint", "╶─╴")
-            edges = path.stretches.get(span, [])
+            edges = path.stretches(span)
             stride = 2 * (len(edges) // (2 * _DRAWN_STRETCHES) + 1)
             for index in range(0, len(edges), stride):
                 if run.axis.cell(edges[index], 1) > 0 and run.axis.cell(edges[index + 1], 1) < 1:

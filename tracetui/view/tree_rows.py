@@ -64,7 +64,7 @@ class RowRenderer:
         emphasis = "bold" if has_children and span.kind == "run" else ""
         if span in run.matches:
             emphasis = "match"
-        elif run.drawn_path and span not in run.drawn_path.stretches:
+        elif run.drawn_path and span not in run.drawn_path:
             emphasis = "muted"
         elif role == "error":
             emphasis += " error"
