@@ -2,19 +2,12 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
 
 import click
 
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, inputs_named, json_option, run_options
-from tracetui.errors import TracetuiError
-
-if TYPE_CHECKING:
-    from tracetui.model.forest import Forest
+from tracetui.cli.selection import files_argument, json_option, read_inputs, run_options
 
 FAILED = 1
 
@@ -46,20 +39,18 @@ def command(
     Exits 0 if all runs pass, 1 if a run fails or a line cannot be read, and 2 if the check could not
     be made. Without FILES it reads standard input.
     """
+    from tracetui.analysis.faults import ends_by_run
     from tracetui.contracts.loading import load_contract
     from tracetui.contracts.report import check_runs
-    from tracetui.export.files import file_for, protect_inputs
-    from tracetui.model.loader import load
+    from tracetui.export.files import create, file_for, input_as_output, protect_inputs
+    from tracetui.export.native_events import evidence_of
     from tracetui.view.units import counted
     from tracetui.view.verdicts import junit_xml, report_lines
 
     if folder and folder.is_dir() and any(os.path.isdir(name) and folder.samefile(name) for name in files):
-        raise TracetuiError(
-            f"{folder} is one of the inputs, which are never written to; choose another place."
-        )
+        raise input_as_output(folder)
     contract = load_contract(contract_file)
-    loader = load(inputs_named(files))
-    click.get_current_context().call_on_close(loader.inputs.close)
+    loader = read_inputs(files)
     report = check_runs(contract, loader.forest, trace_id, last=last)
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
     baseline = [file for rule in contract.rules for file in rule.files]
@@ -68,44 +59,23 @@ def command(
     if junit:
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_bytes(junit_xml(report))
-    if kept:
-        _keep(loader.forest, kept)
-    with ignore_closed_pipe(sys.stdout):
+    ends = ends_by_run(loader.forest)
+    for run_id, path in kept.items():
+        events = evidence_of(loader.forest, run_id, ends.get(run_id, ()))
+        with create(path) as file:
+            path.chmod(0o600)  # It may be left from an earlier check, with another mode.
+            file.writelines(output.json_bytes(event) + b"\n" for event in events)
+    with output.ignore_closed_pipe(sys.stdout):
         if as_json:
             output.print_json(report.as_json())
         else:
             output.print_lines(report_lines(report))
-    with ignore_closed_pipe(sys.stderr):
-        for warning in report.warnings:
-            output.warn(f"warning: {warning}")
-        for source in loader.inputs.sources:
-            if os.path.isfile(source.name) and not os.path.getsize(source.name):
-                output.warn(f"warning: {source.name} is empty, so it has no run to check")
-        if kept:
-            output.warn(f"Saved {counted(len(kept), 'failing run')} in {folder}.")
+    for warning in report.warnings:
+        output.warn(f"warning: {warning}")
+    for source in loader.inputs.sources:
+        if os.path.isfile(source.name) and not os.path.getsize(source.name):
+            output.warn(f"warning: {source.name} is empty, so it has no run to check")
+    if kept:
+        output.warn(f"Saved {counted(len(kept), 'failing run')} in {folder}.")
     if not report.passed:
         raise click.exceptions.Exit(FAILED)
-
-
-@contextmanager
-def ignore_closed_pipe(stream: TextIO) -> Iterator[None]:
-    """The exit status is the result, so a reader that leaves early, as `head` does, must not change it."""
-    try:
-        yield
-        stream.flush()
-    except BrokenPipeError:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), stream.fileno())
-
-
-def _keep(forest: "Forest", paths: dict[str, Path]) -> None:
-    from tracetui.analysis.faults import ends_by_run
-    from tracetui.export.files import create
-    from tracetui.export.native_events import evidence_of
-
-    ends = ends_by_run(forest)
-    for trace_id, path in paths.items():
-        events = evidence_of(forest, trace_id, ends.get(trace_id, ()))
-        with create(path) as file:
-            path.chmod(0o600)  # It may be left from an earlier check, with another mode.
-            file.writelines(output.json_bytes(event) + b"\n" for event in events)

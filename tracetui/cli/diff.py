@@ -5,8 +5,8 @@ import sys
 import click
 
 from tracetui.cli import output
-from tracetui.cli.check import FAILED, ignore_closed_pipe
-from tracetui.cli.selection import json_option
+from tracetui.cli.check import FAILED
+from tracetui.cli.selection import json_option, read_inputs
 
 _INPUT = click.Path(allow_dash=True, readable=False)
 
@@ -23,29 +23,25 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
     Exits 0 if they are the same, 1 if they differ, and 2 on an error.
     """
     from tracetui.diff.compare import compare_files
-    from tracetui.model.loader import load
     from tracetui.view.differences import difference_lines
     from tracetui.view.units import counted
 
     if baseline == candidate == "-":
         raise click.UsageError("Standard input can be the baseline or the candidate, not both.")
-    before, after = load([baseline]), load([candidate])
-    for loader in (before, after):
-        click.get_current_context().call_on_close(loader.inputs.close)
-    chosen = after.forest.select(trace_id, last=last) if last or trace_id is not None else None
-    comparison = compare_files(before.forest, after.forest, chosen)
-    with ignore_closed_pipe(sys.stdout):
+    before, after = read_inputs([baseline]).forest, read_inputs([candidate]).forest
+    chosen = after.select(trace_id, last=last) if last or trace_id is not None else None
+    comparison = compare_files(before, after, chosen)
+    with output.ignore_closed_pipe(sys.stdout):
         if as_json:
             output.print_json({"differs": comparison.differs, "pairings": comparison.pairings})
         else:
             output.print_lines(difference_lines(comparison))
-    with ignore_closed_pipe(sys.stderr):
-        for name, forest in {baseline: before.forest, candidate: after.forest}.items():
-            counts = forest.diagnostics.counts
-            if lost := counts["bad_line"] + counts["torn_line"] + len(forest.waiting_ends):
-                output.warn(
-                    f"warning: {name} has {counted(lost, 'faulty record')} that could not be "
-                    "compared; `tracetui show` says which and why."
-                )
+    for name, forest in {baseline: before, candidate: after}.items():
+        counts = forest.diagnostics.counts
+        if lost := counts["bad_line"] + counts["torn_line"] + len(forest.waiting_ends):
+            output.warn(
+                f"warning: {name} has {counted(lost, 'faulty record')} that could not be "
+                "compared; `tracetui show` says which and why."
+            )
     if comparison.differs:
         raise click.exceptions.Exit(FAILED)

@@ -43,25 +43,22 @@ def command(
     if file and folder:
         raise click.UsageError("Give --output or --split, not both.")
     loader, traces = read_runs(files, trace_id, last)
-    inputs = [source.name for source in loader.inputs.sources]
+    forest = loader.forest
     scrub = Redaction(new_secret()) if redact else None
 
     def write(some: Iterable[Trace], to: BinaryIO) -> None:
-        for trace in some:
-            to.writelines(
-                output.json_bytes(record) + b"\n" for record in _WRITERS[format_](loader.forest, trace, scrub)
-            )
+        records = (record for trace in some for record in _WRITERS[format_](forest, trace, scrub))
+        to.writelines(output.json_bytes(record) + b"\n" for record in records)
 
     targets = {out_files.file_for(folder, trace.id): [trace] for trace in traces} if folder else {}
     if file and str(file) != "-":
         targets[file] = traces
-    out_files.protect_inputs(targets or [1], inputs)
+    out_files.protect_inputs(targets or [1], [source.name for source in loader.inputs.sources])
     for path, runs in targets.items():
         with out_files.create(path) as target:
             write(runs, target)
     if not targets:
         write(traces, sys.stdout.buffer)
-    forest = loader.forest
     if left_out := forest.diagnostics.counts.total() + len(forest.waiting_ends):
         output.warn(
             f"Faults in the input are not exported; `tracetui show` lists them ({left_out:,} in all)."

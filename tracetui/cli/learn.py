@@ -14,7 +14,6 @@ def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
     from tracetui.contracts.learning import learn, study_runs
 
     loader, traces = read_runs(files, trace_id, last)
-    click.get_current_context().call_on_close(loader.inputs.close)
     seen = study_runs(loader.forest, trace_id, last=last)
     output.write(learn(seen).encode())
     output.warn_of_unread_lines(loader.forest)

@@ -2,9 +2,11 @@
 
 import click
 
+from tracetui.analysis.query import Query
+from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
 from tracetui.jobs import finish
 
 
@@ -14,17 +16,17 @@ from tracetui.jobs import finish
 @where_option
 @json_option
 def command(
-    files: tuple[str, ...], trace_id: str | None, last: bool, where: str | None, as_json: bool
+    files: tuple[str, ...], trace_id: str | None, last: bool, where: Query | None, as_json: bool
 ) -> None:
     """Print one line per run."""
-    search_in = searcher(where)
     loader, traces = read_runs(files, trace_id, last)
-    if search := search_in(loader.forest):
+    if where:
+        search = Search(loader.forest, where)
         traces = [trace for trace in traces if finish(search.among(trace, trace.spans))]
     runs = [TraceAnalysis(loader.forest, trace).summary for trace in traces]
     output.warn_of_unread_lines(loader.forest)
     if where and not runs:
-        output.warn_of_no_match(where)
+        output.warn_of_no_match(where.text)
     if as_json:
         output.print_json({"traces": runs})
     else:

@@ -25,9 +25,8 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_piped = not args and sys.stdin is not None and not sys.stdin.isatty()
-        if (
-            is_piped or (args and args[0] not in (*COMMANDS, "-h", "--help", "--version"))
-        ) and not ctx.resilient_parsing:
+        names_no_command = args and args[0] not in (*COMMANDS, "-h", "--help", "--version")
+        if (is_piped or names_no_command) and not ctx.resilient_parsing:
             args = ["explore", *args]
         return super().parse_args(ctx, args)
 

@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import msgspec
 
@@ -52,10 +53,22 @@ def write(data: bytes) -> None:
     sys.stdout.buffer.write(data)
 
 
+@contextmanager
+def ignore_closed_pipe(stream: TextIO) -> Iterator[None]:
+    """The exit status is the result, so a reader that leaves early, as `head` does, must not change it."""
+    try:
+        yield
+        stream.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
 def warn(message: str) -> None:
     from tracetui.view.text import clean
 
-    print(f"tracetui: {clean(message)}", file=sys.stderr)
+    with ignore_closed_pipe(sys.stderr):
+        print(f"tracetui: {clean(message)}", file=sys.stderr)
 
 
 def warn_of_unread_lines(forest: "Forest") -> None:

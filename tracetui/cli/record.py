@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tracetui.cli.explore import has_terminal, open_explorer
 from tracetui.cli.output import warn
 from tracetui.cli.signals import handling
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
-    from tracetui.recording.record.command import Command
     from tracetui.recording.record.receiver.process import ReceiverConfig
     from tracetui.recording.writer import Writer
 
@@ -40,7 +40,6 @@ def command(
     With a COMMAND, free ports are picked and passed to it in the standard OTEL_* variables, and the runs
     that it leaves incomplete are marked with how it died. Without a terminal there is no explorer.
     """
-    from tracetui.cli.explore import has_terminal
     from tracetui.recording.record.receiver.process import ReceiverConfig
     from tracetui.recording.writer import Writer
 
@@ -58,7 +57,6 @@ def command(
 
 
 def _listen(writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> None:
-    from tracetui.cli.explore import open_explorer
     from tracetui.recording.record import session
     from tracetui.recording.record.output_buffer import OutputBuffer
 
@@ -74,29 +72,23 @@ def _listen(writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> Non
 
 
 def _run(argv: tuple[str, ...], writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> None:
-    from tracetui.cli.explore import open_explorer
     from tracetui.recording.record import session
     from tracetui.recording.record.command import CannotRunError
     from tracetui.recording.record.output_buffer import OutputBuffer
 
     output_buffer = OutputBuffer() if is_watched else None
+    tell = output_buffer.note if output_buffer else warn
     try:
-        agent = session.run(
-            argv, writer, config, output_buffer, output_buffer.note if output_buffer else warn
-        )
+        agent = session.run(argv, writer, config, output_buffer, tell)
     except CannotRunError as error:
         warn(str(error))
         raise click.exceptions.Exit(error.exit_status) from error
     try:
         if not is_watched:
-            raise click.exceptions.Exit(_see_through(agent))
+            with handling(lambda number, _: agent.send(number)):
+                raise click.exceptions.Exit(agent.wait())
         open_explorer([writer.path], child=agent)
     finally:
         # An impatient second Ctrl-C must not cost the record of how the command ended.
         with handling(lambda *_: None):
             agent.stop()
-
-
-def _see_through(agent: "Command") -> int:
-    with handling(lambda number, _: agent.send(number)):
-        return agent.wait()

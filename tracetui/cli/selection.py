@@ -9,8 +9,7 @@ import click
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
-    from tracetui.analysis.search import Search
-    from tracetui.model.forest import Forest
+    from tracetui.analysis.query import Query
     from tracetui.model.loader import Loader
     from tracetui.model.trace import Trace
 
@@ -18,8 +17,17 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 files_argument = click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _parse_query(context: click.Context, option: click.Parameter, text: str | None) -> "Query | None":
+    """At once, so that a slip in the query does not wait for a large file to load."""
+    from tracetui.analysis.query import parse
+
+    return None if text is None else parse(text)
+
+
 where_option = click.option(
-    "--where", metavar="QUERY", help="Only spans that match, as in 'kind:tool dur>1s'."
+    "--where", metavar="QUERY", callback=_parse_query, help="Only spans that match, as in 'kind:tool dur>1s'."
 )
 
 
@@ -35,20 +43,14 @@ def inputs_named(files: Sequence[str]) -> Sequence[str]:
     return files or ["-"]
 
 
-def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[Loader, list[Trace]]":
+def read_inputs(files: Sequence[str]) -> "Loader":
     from tracetui.model.loader import load
 
     loader = load(inputs_named(files))
     click.get_current_context().call_on_close(loader.inputs.close)
+    return loader
+
+
+def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[Loader, list[Trace]]":
+    loader = read_inputs(files)
     return loader, loader.forest.select(trace_id, last=last)
-
-
-def searcher(where: str | None) -> "Callable[[Forest], Search | None]":
-    """Parses the query at once, so that a slip in it does not wait for a large file to load."""
-    if where is None:
-        return lambda _: None
-    from tracetui.analysis.query import parse
-    from tracetui.analysis.search import Search
-
-    query = parse(where)
-    return lambda forest: Search(forest, query)

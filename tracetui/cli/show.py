@@ -6,10 +6,11 @@ import click
 
 from tracetui.analysis.json_report import span_report, trace_report
 from tracetui.analysis.live_diagnostics import find_diagnostics
+from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
 from tracetui.jobs import chunks, finish
 from tracetui.model.diagnostics import Diagnostics
 from tracetui.model.forest import Forest
@@ -31,16 +32,15 @@ def command(
     files: tuple[str, ...],
     trace_id: str | None,
     last: bool,
-    where: str | None = None,
+    where: Query | None = None,
     critical_path: bool = False,
     details: bool = False,
     as_json: bool = False,
 ) -> None:
     """Print the tree, the timeline and the diagnostics."""
-    search_in = searcher(where)
     loader, traces = read_runs(files, trace_id, last)
     forest = loader.forest
-    shown = _shown(forest, traces, search_in(forest))
+    shown = _shown(forest, traces, Search(forest, where) if where else None)
     diagnostics = finish(find_diagnostics(loader, traces)).faults
     if as_json:
         _print_json(shown, diagnostics)

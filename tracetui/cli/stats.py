@@ -2,10 +2,12 @@
 
 import click
 
+from tracetui.analysis.query import Query
+from tracetui.analysis.search import Search
 from tracetui.analysis.stats import find_stats
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, searcher, where_option
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
 from tracetui.jobs import finish
 
 
@@ -15,16 +17,16 @@ from tracetui.jobs import finish
 @where_option
 @json_option
 def command(
-    files: tuple[str, ...], trace_id: str | None, last: bool, where: str | None, as_json: bool
+    files: tuple[str, ...], trace_id: str | None, last: bool, where: Query | None, as_json: bool
 ) -> None:
     """Print counts, times and tokens by operation."""
-    search_in = searcher(where)
     loader, traces = read_runs(files, trace_id, last)
     analyses = (TraceAnalysis(loader.forest, trace) for trace in traces)
-    operations = [tally.stats for tally in finish(find_stats(analyses, search_in(loader.forest)))]
+    search = Search(loader.forest, where) if where else None
+    operations = [tally.stats for tally in finish(find_stats(analyses, search))]
     output.warn_of_unread_lines(loader.forest)
     if where and not operations:
-        output.warn_of_no_match(where)
+        output.warn_of_no_match(where.text)
     if as_json:
         output.print_json({"operations": operations})
     else:

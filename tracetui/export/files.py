@@ -24,15 +24,16 @@ def file_for(folder: Path, trace_id: str) -> Path:
 
 def protect_inputs(outputs: Iterable[Path | int], inputs: Sequence[str]) -> None:
     """Refuse before anything is written if an output, or a descriptor, is an input under any name."""
-    read = {_identity(0 if name == "stdin" else name) for name in inputs} | {
-        _identity(name) for name in inputs
-    }
+    read = {_identity(name) for name in inputs}
+    if "stdin" in inputs:
+        read.add(_identity(0))
     for output in outputs:
         if (identity := _identity(output)) and identity in read:
-            where = "Standard output" if isinstance(output, int) else output
-            raise TracetuiError(
-                f"{where} is one of the inputs, which are never written to; choose another place."
-            )
+            raise input_as_output("Standard output" if isinstance(output, int) else output)
+
+
+def input_as_output(place: str | Path) -> TracetuiError:
+    return TracetuiError(f"{place} is one of the inputs, which are never written to; choose another place.")
 
 
 def create(path: Path) -> BinaryIO:

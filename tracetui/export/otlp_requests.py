@@ -31,23 +31,14 @@ def requests_of(forest: Forest, trace: Trace, scrub: Scrub | None = None) -> Ite
     termination = forest.terminations.get(trace.id)
     reason = (scrub(termination) if scrub else termination).reason if termination else None
     for first in range(0, len(trace.spans), _SPANS_PER_REQUEST):
-        spans = [
-            span_events(forest, trace, span, scrub)
-            for span in trace.spans[first : first + _SPANS_PER_REQUEST]
-        ]
-        yield {
-            "resourceSpans": [
-                {
-                    "resource": {
-                        "attributes": _attributes(as_dict(resource) or {"service.name": "unknown_service"})
-                    },
-                    "scopeSpans": [
-                        {"scope": _scope(scope), "spans": [_span(events, reason) for events in group]}
-                    ],
-                }
-                for (resource, scope), group in groupby(spans, _origin)
-            ]
-        }
+        some = trace.spans[first : first + _SPANS_PER_REQUEST]
+        spans = [span_events(forest, trace, span, scrub) for span in some]
+        resource_spans = []
+        for (resource, scope), group in groupby(spans, _origin):
+            attributes = _attributes(as_dict(resource) or {"service.name": "unknown_service"})
+            scope_spans = {"scope": _scope(scope), "spans": [_span(events, reason) for events in group]}
+            resource_spans.append({"resource": {"attributes": attributes}, "scopeSpans": [scope_spans]})
+        yield {"resourceSpans": resource_spans}
 
 
 def _origin(events: list[Event]) -> tuple[Any, Any]:
