@@ -48,19 +48,15 @@ class Copy:
         self._places = array("q")
 
     def append(self, data: bytes) -> None:
-        place = self._spool.append(data)
-        if not self._places or place != self._places[-1] + self._starts[-1] - self._starts[-2]:
-            self._places.append(place)
-            self._starts.append(self._starts[-1])
-        self._starts[-1] += len(data)
+        self._places.append(self._spool.append(data))
+        self._starts.append(self._starts[-1] + len(data))
 
     def read_at(self, offset: int, size: int) -> bytes:
         pieces = []
         index, end = bisect_right(self._starts, offset) - 1, min(offset + size, self._starts[-1])
         while offset < end:
             stop = min(end, self._starts[index + 1])
-            pieces.append(
-                self._spool.read_at(self._places[index] + offset - self._starts[index], stop - offset)
-            )
+            place = self._places[index] + offset - self._starts[index]
+            pieces.append(self._spool.read_at(place, stop - offset))
             offset, index = stop, index + 1
         return b"".join(pieces)
