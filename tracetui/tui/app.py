@@ -44,8 +44,8 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
 
     def get_system_commands(self, screen: object) -> Iterator[SystemCommand]:
         """The command palette lists every key by what it does."""
-        for key in (key for key in keys.ANYWHERE if key.tooltip):
-            title = f"{key.tooltip[0].upper()}{key.tooltip[1:]:<40}{keys.spelled(key.key)}"
+        for key in (key for key in keys.ANYWHERE if key.tooltip and key.action != "app.command_palette"):
+            title = f"{key.tooltip[0].upper()}{key.tooltip[1:]:<40}{keys.listed(key)}"
             yield SystemCommand(title, "", partial(self.run_action, key.action, self.explorer))
 
     def on_mount(self) -> None:

@@ -15,6 +15,11 @@ def spelled(keys: str) -> str:
     return " ".join(filter(None, (_SPELLINGS.get(name, name) for name in keys.split(","))))
 
 
+def listed(key: Binding) -> str:
+    """As the help page and the palette write it."""
+    return spelled(key.key) if "," in key.key else key.key_display or ""
+
+
 MOVE = [
     key("up,k", "move(-1)", "up"),
     key("down,j", "move(1)", "down"),

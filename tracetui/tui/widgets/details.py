@@ -21,6 +21,7 @@ _DWELL_SECONDS = 0.1
 
 class DetailsPane(TextPane):
     BINDINGS = [key("enter", "screen.toggle_page('reader')", footer="in full")]
+    needs_run = True
     is_full = False
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
@@ -29,10 +30,6 @@ class DetailsPane(TextPane):
         self._content: Derived[Content] = Derived(state.scheduler)
         self._shown: Content | None = None
         self._basis: object = None
-
-    @property
-    def exists(self) -> bool:
-        return self.state.run is not None
 
     def update(self) -> None:
         run, span = self.run, self.run.span

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from textual.binding import Binding
-
 from tracetui.tui import keys
 from tracetui.tui.widgets.text_pane import TextPane
 from tracetui.view.palette import GLYPHS
@@ -40,15 +38,14 @@ class HelpPage(TextPane):
     def open(self) -> None:
         super().open()
         sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD}
-        rows = {title: [_key_row(key) for key in bound if key.tooltip] for title, bound in sections.items()}
+        rows = {
+            title: [_row(keys.listed(key), "accent", key.tooltip) for key in bound if key.tooltip]
+            for title, bound in sections.items()
+        }
         rows["Queries"] = [_row(text, "accent", means) for text, means in _QUERIES]
         rows["Marks"] = [_row(*mark) for mark in _MARKS]
         blocks = [[[(" " + title, "muted bold")], *lines, []] for title, lines in rows.items()]
         self.show("Help", lambda width: _in_columns(blocks, width))
-
-
-def _key_row(key: Binding) -> Line:
-    return _row(keys.spelled(key.key) if "," in key.key else key.key_display or "", "accent", key.tooltip)
 
 
 def _row(sign: str, role: str, meaning: str) -> Line:

@@ -29,6 +29,7 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     """A subclass gives `lines`. To scroll, it also keeps its own place: see `position` and `action_move`."""
 
     BINDINGS = [*keys.MOVE]
+    needs_run = False
 
     def __init__(self, state: ExplorerState, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -40,7 +41,7 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     @property
     def exists(self) -> bool:
         """A pane with nothing to be about is not drawn, takes no room and gets no keys."""
-        return True
+        return self.state.run is not None or not self.needs_run
 
     @property
     def run(self) -> OpenRun:
@@ -142,9 +143,8 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     async def turn_wheel(self, event: events.MouseEvent) -> None:
         event.prevent_default().stop()
         step = 1 if isinstance(event, events.MouseScrollDown) else -1
-        await self.run_action(
-            f"screen.zoom({2**-step})" if event.ctrl else f"scroll_rows({step * _WHEEL_ROWS})"
-        )
+        action = f"screen.zoom({2**-step})" if event.ctrl else f"scroll_rows({step * _WHEEL_ROWS})"
+        await self.run_action(action)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self and (offset := event.get_content_offset(self)):
@@ -175,9 +175,8 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
 
     def _as_text(self, line: Line) -> Text:
         """A string would be read as markup."""
-        return Text.assemble(
-            *((clean(text), style(roles, cast(Scheme, self.app.theme))) for text, roles in line)
-        )
+        scheme = cast(Scheme, self.app.theme)
+        return Text.assemble(*((clean(text), style(roles, scheme)) for text, roles in line))
 
 
 @lru_cache(maxsize=1024)

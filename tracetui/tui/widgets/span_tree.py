@@ -16,11 +16,8 @@ class RunRows(Pane):
     """What the tree and the timeline share: a line of titles, the cursor's rows, and one scroll position."""
 
     ALLOW_SELECT = False
+    needs_run = True
     rows: list[Row] = []
-
-    @property
-    def exists(self) -> bool:
-        return self.state.run is not None
 
     def take_rows(self, height: int) -> int:
         """Returns how many rows there is room for."""

@@ -43,7 +43,8 @@ class TextPane(Pane):
 
     def lines(self, width: int, height: int) -> list[Line]:
         self._height = height
-        self._lay_out(width)
+        if width != self._text_width:
+            self._text_width, self._text, self._rest = width, [], iter(self._source(width))
         self._go(self.top)
         lines, words = self._text[self.top : self.top + height], self._words()
         return [_highlighted(line, words) for line in lines] if words else lines
@@ -81,10 +82,6 @@ class TextPane(Pane):
             self._go(self.top if index is None else index - self._height // 3)
 
         self.state.scheduler.start(self, self._find(direction), arrive, "Searching")
-
-    def _lay_out(self, width: int) -> None:
-        if width != self._text_width:
-            self._text_width, self._text, self._rest = width, [], iter(self._source(width))
 
     def _words(self) -> re.Pattern[str] | None:
         query = self.search_query

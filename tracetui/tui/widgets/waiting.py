@@ -27,9 +27,7 @@ class Waiting(Pane, can_focus=False):
         if state.child:
             return [("Waiting for the first span", "bold"), (state.child.title, "muted")]
         if not feed.is_there:
-            return [
-                (f"Waiting for {names}", "bold"),
-                ("Spans show here as soon as they are written.", "muted"),
-            ]
+            hint = "Spans show here as soon as they are written."
+            return [(f"Waiting for {names}", "bold"), (hint, "muted")]
         why = feed.loader.why_empty() if feed.bytes_read else "It is empty so far."
         return [(f"Waiting for the first span in {names}", "bold"), (why, "muted")]

@@ -75,7 +75,9 @@ class Feed:
                 yield
             self.error = None
         except Rewritten as rewritten:
-            self._start_over(str(rewritten))
+            self._former.append(self.loader)
+            self.loader, self.rewritten, self._has_caught_up = self._open(), str(rewritten), False
+            self.on_news()
             return
         except TracetuiError as error:
             self.error = str(error)
@@ -95,8 +97,3 @@ class Feed:
             return self.error if at_first_sight else None
         is_hopeless = self.is_finished or (at_first_sight and self.is_quiet and self.bytes_read > 0)
         return self.loader.why_empty() if is_hopeless else None
-
-    def _start_over(self, name: str) -> None:
-        self._former.append(self.loader)
-        self.loader, self.rewritten, self._has_caught_up = self._open(), name, False
-        self.on_news()
