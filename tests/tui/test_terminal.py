@@ -127,7 +127,8 @@ def test_the_mouse_selects_text_and_drags_a_border_and_a_scroll_bar(write):
         def drag(x, y, to_x, to_y):
             for code, at_x, at_y, end in ((0, x, y, "M"), (32, to_x, to_y, "M"), (0, to_x, to_y, "m")):
                 terminal.send(f"\x1b[<{code};{at_x + 1};{at_y + 1}{end}")
-                terminal.show(terminal.receive(0.3))
+                while data := terminal.receive(0.3):
+                    terminal.show(data)
 
         terminal.wait_for(lambda text: "pick me" in text and "q quit" in text)
         x, y = where("pick me")
