@@ -118,7 +118,7 @@ def _scans(session: Session, loading: float) -> Iterator[Figure]:
         "search by metadata": ("/user=u7 status:cancelled\r", b"No match"),
         "search for a common word": ("/timeout\rN", b"match "),
         "statistics": ("s", b"Most time"),
-        "critical path": ("c", b"inferred from timing"),
+        "critical path": ("c", b"inferred"),
     }
     during: list[float] = []
     for name, (typed, mark) in scans.items():

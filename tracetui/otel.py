@@ -105,7 +105,7 @@ def _ending(span: ReadableSpan, ids: tuple[str, str], begun: _Begun) -> list[Eve
     end = SpanEnd(
         *ids,
         time_ms(span.end_time, _NANOS_PER_MS),
-        otel.status_word(span.status.status_code.value),
+        "ok" if span.status.is_ok else "error",
         metadata=plain_fields(changed) or None,
         name=None if span.name == begun.name else plain_text(span.name),
     )

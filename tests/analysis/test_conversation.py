@@ -33,7 +33,8 @@ SAYS = [("assistant", [("text", "Rain.", "")])]
     ],
 )
 def test_each_shape_reads_as_turns(metadata, turns):
-    assert conversation_of(Content(metadata, []), "model").messages == turns
+    prompt, reply, _, _ = conversation_of(Content(metadata, []), "model")
+    assert prompt + reply == turns
 
 
 def test_what_a_conversation_leaves_out_is_still_shown(tracetui, write):

@@ -23,7 +23,7 @@ from tracetui.view.run_view import DRAWN_PARTS
 MANY = 100_000
 START = (
     '{"type":"span_started","traceId":"t","spanId":"%d","parentSpanId":%s,'
-    '"name":"x","kind":"tool","timestampMs":%d}'
+    '"name":"x","kind":"step","timestampMs":%d}'
 )
 END = '{"type":"span_ended","traceId":"t","spanId":"%d","timestampMs":%d,"status":"%s"}'
 

@@ -212,7 +212,7 @@ def test_a_span_is_retried_at_most_once_by_inference(links):
 def test_a_ring_of_declared_retries_ends(shown):
     ring = [call("a", 0, 10, "error", retryOf="b"), call("b", 11, 20, "error", retryOf="a")]
     (trace,) = shown(ROOT, *ring)["traces"]
-    assert (trace["outcome"], sorted(span["attempt"] for span in trace["spans"])) == ("failed", [1, 1, 2])
+    assert (trace["outcome"], sorted(span["attempt"] for span in trace["spans"])) == ("degraded", [1, 1, 2])
 
 
 def test_a_link_stated_on_the_end_counts(links):

@@ -15,9 +15,9 @@ def fetch(span_id, start, status="ok", **rest):
     ("records", "outcome", "headline"),
     [
         ([ROOT], "clean", "No failures"),
-        ([span("root", status=None)], "clean", "No outcome was recorded"),
-        ([ROOT, TIMEOUT], "failed", "fetch failed (timeout)"),
-        ([ROOT, TIMEOUT, fetch("b", 20, "error")], "failed", "fetch failed 2×"),
+        ([span("root", status=None)], "unknown", "No outcome was recorded"),
+        ([ROOT, TIMEOUT], "degraded", "fetch failed (timeout)"),
+        ([ROOT, TIMEOUT, fetch("b", 20, "error")], "degraded", "fetch failed 2×"),
         (
             [ROOT, TIMEOUT, fetch("b", 20)],
             "recovered",
@@ -30,8 +30,8 @@ def fetch(span_id, start, status="ok", **rest):
         ),
         (
             [ROOT, fetch("a", 0, "error", args="x"), fetch("b", 20, args="y")],
-            "failed",
-            "fetch failed, called again with other arguments",
+            "degraded",
+            "fetch failed, called again",
         ),
         (
             [
@@ -40,9 +40,9 @@ def fetch(span_id, start, status="ok", **rest):
                 span("low", "mid", 0, 5, "error"),
             ],
             "failed",
-            "low failed",
+            "root failed · last: low failed",
         ),
-        ([span("root", status="cancelled", category="user")], "failed", "Cancelled: user"),
+        ([span("root", status="cancelled", category="user")], "stopped", "Cancelled: user"),
         ([span("root", end=None), span("a", "root", end=None)], "incomplete", "Open in a"),
         ([span("root", end=None), GONE], "incomplete", "Open in root (SIGKILL)"),
         (
@@ -62,8 +62,8 @@ def test_outcome_and_headline(shown, records, outcome, headline):
 
 def test_a_failure_that_spread_is_named_before_a_deeper_one_that_did_not(shown):
     shrugged_off = [span("step", "root"), span("deep", "step", status="error")]
-    (trace,) = shown(span("root", status="error"), *shrugged_off, TIMEOUT)["traces"]
-    assert trace["headline"] == "fetch failed (timeout)"
+    (trace,) = shown(span("root", status="error", category="timeout"), *shrugged_off, TIMEOUT)["traces"]
+    assert trace["headline"].startswith("fetch failed (timeout)")
 
 
 def test_a_model_that_stands_in_for_another_is_named(shown):

@@ -26,6 +26,10 @@ def test_an_operation_is_tallied_across_runs(tracetui, write):
             "inputTokens": None,
             "outputTokens": None,
             "costUsd": None,
+            "cachedTokens": None,
+            "reasoningTokens": None,
+            "usageComplete": True,
+            "estimatedCostUsd": None,
         },
     }
     assert (root["selfMs"], root["p50Ms"]) == (50, 100)

@@ -45,8 +45,17 @@ def test_usage_is_counted_once(shown, case):
 def test_subtrees_the_run_and_the_statistics_agree_with_the_rule(shown, tracetui, write, seed):
     rng = random.Random(seed)
     parents = [None, *(rng.randrange(max(n - 6, 0), n) for n in range(1, 40))]
-    kinds = [rng.choice(("model", "run")) for _ in parents]
+    # No model span stands directly beneath another, which would make them one call.
+    kinds = []
+    for parent in parents:
+        kinds.append(
+            "tool" if parent is not None and kinds[parent] == "model" else rng.choice(("model", "decision"))
+        )
     tokens = [rng.choice((None, 1, 1, 2)) for _ in parents]
+    tokens = [None if kind == "tool" else count for kind, count in zip(kinds, tokens, strict=True)]
+    tokens = [
+        count and count * (1 if kind == "model" else 1000) for kind, count in zip(kinds, tokens, strict=True)
+    ]
     totals, of_models = [0] * 40, [0] * 40
     for n in reversed(range(40)):
         is_model = kinds[n] == "model"

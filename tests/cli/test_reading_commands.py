@@ -31,25 +31,17 @@ def process(*args, **options):
 
 def test_list(tracetui, runs):
     header, first, second = (line.split() for line in tracetui("list", runs).out.splitlines())
-    assert header[:4] == ["Run", "Name", "Status", "Outcome"]
-    assert first[:3] + first[4:5] + first[-4:] == [
-        "new-1",
-        "agent",
-        "ok",
-        "recovered",
-        "2.00s",
-        "4",
-        "1",
-        "120",
-    ]
-    assert second[:3] + second[4:5] == ["old-2", "crashed", "open", "incomplete"]
+    assert header[:3] == ["Run", "Name", "Outcome"]
+    assert first[:2] + first[3:4] + first[-4:] == ["new-1", "agent", "recovered", "2.00s", "4", "1", "120"]
+    assert second[:2] + second[3:4] == ["old-2", "crashed", "incomplete"]
 
 
 def test_list_as_json_says_what_show_says(tracetui, runs):
     listed, full = (tracetui(command, runs, "--json").json["traces"] for command in ("list", "show"))
     assert " ".join(listed[0]) == (
         "traceId name status outcome startedAtMs wallMs spanCount failed recovered open unattached"
-        " inputTokens outputTokens costUsd"
+        " inputTokens outputTokens cachedTokens reasoningTokens usageComplete costUsd"
+        " causeSpanId sessionId goal findings"
     )
     assert listed == [{key: trace[key] for key in listed[0]} for trace in full]
 
@@ -70,7 +62,7 @@ def test_show(tracetui, runs):
 
 def test_show_draws_the_critical_path_and_the_details_when_asked(tracetui, runs):
     out = tracetui("show", runs, "--critical-path", "--details").out
-    assert "likely critical path (inferred from timing)" in out
+    assert "likely critical path (inferred)" in out
     assert "No critical path" in out
     assert re.search(r"inputTokens +120", out)
 

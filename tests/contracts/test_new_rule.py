@@ -47,7 +47,7 @@ def test_a_rule_under_a_selector(broken):
 
         def check(self, run):
             for selector in self.setting:
-                count = self.counter(run, selector)
+                count = self.counter(run, run.call_positions(selector))
                 for span in run.matching(self.place.owner):
                     if count(span) < 2:
                         yield self.violation(span, f"has too few {selector.text}")

@@ -125,7 +125,7 @@ def test_formats_have_the_same_shape(tracetui, contract, tmp_path, format_):
 
 def test_a_chain_100_000_deep(tracetui, contract, write):
     depth = 100_000
-    chain = [started(f"s{n}", f"s{n - 1}" if n else None, name="step") for n in range(depth)]
+    chain = [started(f"s{n}", f"s{n - 1}" if n else None, name="step", kind="span") for n in range(depth)]
     path = write(chain, started("leaf", f"s{depth - 1}"))
     rules = """
         run: {max_depth: null, max_spans: null}

@@ -238,7 +238,7 @@ def test_details_say_when_the_file_no_longer_holds_them(write):
 def test_langfuse_usage_in_another_unit_is_no_tokens(shown):
     usage = {"input": 500, "output": 0, "unit": "CHARACTERS"}
     span = shown(OBSERVATION | {"usage": usage, "promptTokens": 500, "totalCost": 0.5})["spans"][SPAN]
-    assert (span["inputTokens"], span["costUsd"], span["metadata"]["billedUsage"]) == (None, 0.5, usage)
+    assert (span["inputTokens"], span["costUsd"], span["metadata"]["billedUnits"]) == (None, 0.5, usage)
 
 
 def test_a_bare_otlp_span_in_snake_case_keeps_its_tokens(shown):

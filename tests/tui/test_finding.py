@@ -65,7 +65,7 @@ def test_a_scan_says_that_it_is_under_way_and_can_be_cancelled(explore, pressed,
 
 @pytest.mark.parametrize(
     ("sample", "title"),
-    [("research_agent.jsonl", "█ critical path"), ("flat_records.jsonl", "(inferred from timing)")],
+    [("research_agent.jsonl", "█ critical path"), ("flat_records.jsonl", "(inferred)")],
 )
 def test_the_critical_path_says_what_it_rests_on(explore, sample, title):
     ui = explore(SAMPLES / sample)

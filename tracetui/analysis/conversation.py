@@ -1,15 +1,21 @@
 """Prompts and replies as messages, from the many shapes that frameworks give them."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from tracetui.formats.conventions import ARGUMENT_KEYS, INSTRUCTION_KEYS, PROMPT_KEYS, REPLY_KEYS, RESULT_KEYS
+from tracetui.formats.conventions import (
+    ARGUMENT_KEYS,
+    INSTRUCTION_KEYS,
+    MESSAGE_EVENT,
+    PROMPT_KEYS,
+    REDACTED,
+    REPLY_KEYS,
+    RESULT_KEYS,
+)
 from tracetui.formats.events import InlineEvent
 from tracetui.formats.values import as_dict, parse_embedded_json
 from tracetui.model.content import Content
 
-_MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
 _ENVELOPES = "messages generations choices candidates message kwargs prompts prompt contents".split()  # noqa: SIM905
 _WRAPPERS = "message_content tool_call function toolUse toolResult function_call function_response".split()  # noqa: SIM905
@@ -28,7 +34,8 @@ class Message(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    messages: list[Message]
+    prompt: list[Message]
+    reply: list[Message]
     metadata: dict[str, Any]
     events: list[InlineEvent]
     """The metadata and the events that are not part of it."""
@@ -44,13 +51,24 @@ def conversation_of(content: Content, kind: str) -> Conversation:
     replies = _take(rest, REPLY_KEYS, "assistant", every=True) or _take(rest, RESULT_KEYS, returned)
     events = []
     for event in content.events:
-        if not (found := _MESSAGE_EVENT.fullmatch(event.name)):
+        if not (found := MESSAGE_EVENT.fullmatch(event.name)):
             events.append(event)
         elif found[1]:
             messages += _messages(event.metadata.get("content"), given if kind == "tool" else found[1])
         else:
             replies += _messages(event.metadata.get("message"), returned if kind == "tool" else "assistant")
-    return Conversation(messages + replies, rest, events)
+    return Conversation(messages, replies, rest, events)
+
+
+def prompt_of(content: Content, kind: str) -> list[Message]:
+    return conversation_of(content, kind).prompt
+
+
+def size_of_result(content: Content) -> int:
+    """In characters, also where it was redacted."""
+    values = (part.value for message in conversation_of(content, "tool").reply for part in message.parts)
+    texts = (value if isinstance(value, str) else str(value) for value in values)
+    return sum(int(found[1]) if (found := REDACTED.fullmatch(text)) else len(text) for text in texts)
 
 
 def _take(

@@ -40,7 +40,7 @@ class CriticalPath:
     def title(self) -> str:
         if self.basis is None:
             return "No critical path: no root has a duration"
-        return "critical path" if self.basis == "declared" else "likely critical path (inferred from timing)"
+        return "critical path" if self.basis == "declared" else "likely critical path (inferred)"
 
 
 def find_critical_path(trace: Trace) -> Job[CriticalPath]:

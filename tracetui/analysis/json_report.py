@@ -4,19 +4,31 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from tracetui.analysis.headline import headline
+from tracetui.analysis.headline import headline_text
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.span import Span
+
+
+def run_report(analysis: TraceAnalysis) -> dict[str, Any]:
+    """What `list` gives of a run."""
+    return {
+        **to_builtins(analysis.summary),
+        "causeSpanId": analysis.cause and analysis.cause.id,
+        "sessionId": analysis.session_id,
+        "goal": analysis.goal,
+        "findings": analysis.findings,
+    }
 
 
 def trace_report(analysis: TraceAnalysis) -> dict[str, Any]:
     """Everything but the spans."""
     termination = analysis.forest.terminations.get(analysis.trace.id)
     return {
-        **to_builtins(analysis.summary),
+        **run_report(analysis),
+        "estimatedCostUsd": analysis.estimate.cost_usd,
         "criticalPath": analysis.critical_path.basis,
         "terminated": termination.reason if termination else None,
-        "headline": " · ".join(clause.text for clause in headline(analysis)),
+        "headline": headline_text(analysis),
     }
 
 
@@ -48,12 +60,15 @@ def span_report(analysis: TraceAnalysis, span: Span) -> dict[str, Any]:
         "attempt": recovery.attempt(span)[0],
         "retryOf": retried.id if retried else attributes.retry_of,
         "fallbackFor": replaced.id if replaced else attributes.fallback_for,
-        "inferred": span in recovery.links.inferred,
-        "calledAgain": span in recovery.called_again,
+        "inferred": recovery.links.is_inferred(span),
+        "calledAgain": span in recovery.links.called_again,
         "recoveredBy": recovered_by.id if recovered_by else None,
+        "sameCallAs": call.id if (call := analysis.calls.same_as.get(span)) else None,
         "model": span.model,
         "inputTokens": span.input_tokens,
         "outputTokens": span.output_tokens,
+        "cachedTokens": span.token_parts and span.token_parts.cached,
+        "reasoningTokens": span.token_parts and span.token_parts.reasoning,
         "costUsd": span.cost_usd,
         "subtree": {"inputTokens": input_tokens, "outputTokens": output_tokens, "costUsd": cost_usd or None},
         "file": ref.file,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tracetui.analysis.calls import Calls
+from tracetui.analysis.links import Links
 from tracetui.analysis.outline import Outline
 from tracetui.analysis.recovery import Recovery
 from tracetui.jobs import Job, chunks
@@ -23,21 +25,22 @@ class Landmarks:
     attempt_index: dict[Span, int] = field(default_factory=dict)
 
 
-def find_landmarks(outline: Outline, recovery: Recovery) -> Job[Landmarks]:
-    found, followers = Landmarks(), recovery.links.followers
+def find_landmarks(outline: Outline, calls: Calls, recovery: Recovery) -> Job[Landmarks]:
+    found, links = Landmarks(), recovery.links
+    followers = links.followers | {failed: [again] for again, failed in links.called_again.items()}
     followed: list[Span] = []
     for some in chunks(outline.spans):
         for span in [span for span in some if span.status != "ok"]:
             if span.status == "open":
                 _add_open(found, outline, span)
-            elif span.status == "error":
+            elif span.status == "error" and span not in calls.same_as:
                 found.failures.append(span)
                 if span not in recovery.recovered_by:
                     found.unrecovered.append(span)
         if followers:
             followed += [span for span in some if span in followers]
         yield
-    _list_attempts(found, recovery, followed)
+    _list_attempts(found, links, followers, followed)
     return found
 
 
@@ -49,9 +52,14 @@ def _add_open(found: Landmarks, outline: Outline, span: Span) -> None:
     leaves.append(span)
 
 
-def _list_attempts(found: Landmarks, recovery: Recovery, followed: list[Span]) -> None:
-    links = recovery.links
-    starts = [span for span in followed if span not in links.retry_of and span not in links.fallback_for]
+def _list_attempts(
+    found: Landmarks, links: Links, followers: dict[Span, list[Span]], followed: list[Span]
+) -> None:
+    starts = [
+        span
+        for span in followed
+        if not any(span in table for table in (links.retry_of, links.fallback_for, links.called_again))
+    ]
     found.chain_starts = starts or followed
     # A ring of declared retries has no start, so every followed span gets its turn after the starts.
     pending = (starts + followed)[::-1]
@@ -60,4 +68,4 @@ def _list_attempts(found: Landmarks, recovery: Recovery, followed: list[Span]) -
         if span not in found.attempt_index:
             found.attempt_index[span] = len(found.attempts)
             found.attempts.append(span)
-            pending += sorted(links.followers.get(span, ()), reverse=True)
+            pending += sorted(followers.get(span, ()), reverse=True)

@@ -16,6 +16,8 @@ from tracetui.model.loader import Loader
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
+_YEAR_MS = 365 * 86_400_000
+
 
 class LiveDiagnostics(NamedTuple):
     faults: Diagnostics
@@ -50,7 +52,7 @@ def _add_span_faults(found: LiveDiagnostics, analysis: TraceAnalysis, settled: b
     if trace.open_count:
         _add(found, trace, (yield from faults.open_spans(analysis, settled)))
     if _has_suspect_time(trace):
-        _add(found, trace, (yield from _first_suspect_time(trace)))
+        _add(found, trace, (yield from _first_suspect_time(analysis)))
     _add(found, trace, faults.missing_parents(trace, settled))
     _add(found, trace, faults.cycles(trace))
 
@@ -80,21 +82,30 @@ def _add_unmatched_ends(
 
 
 def _has_suspect_time(trace: Trace) -> bool:
-    return bool(_likelier_unit(trace.earliest_ms) or _likelier_unit(trace.latest_ms))
+    is_far_flung = trace.latest_ms - trace.earliest_ms > _YEAR_MS
+    return bool(is_far_flung or _likelier_unit(trace.earliest_ms) or _likelier_unit(trace.latest_ms))
 
 
-def _first_suspect_time(trace: Trace) -> Job[SpanFaults]:
-    def unit(span: Span) -> str | None:
-        return _likelier_unit(span.started_at_ms) or _likelier_unit(span.ended_at_ms)
+def _first_suspect_time(analysis: TraceAnalysis) -> Job[SpanFaults]:
+    yield from analysis.prepare("time_limits")
+    earliest, latest = analysis.time_limits
 
-    def describe(span: Span) -> str:
-        return f"has times that look like {unit(span)} where milliseconds belong; they are shown as written"
+    def complaint(span: Span) -> str:
+        for time_ms in (span.started_at_ms, span.ended_at_ms):
+            if unit := _likelier_unit(time_ms):
+                return f"has times that look like {unit} where milliseconds belong; they are shown as written"
+            if (
+                time_ms is not None
+                and max((earliest or time_ms) - time_ms, time_ms - (latest or time_ms)) > _YEAR_MS
+            ):
+                return "has a time that is years from the rest of its run; it is shown as written"
+        return ""
 
-    for some in chunks(trace.spans):
-        if first := next(filter(unit, some), None):
-            return SpanFaults("suspect_time", [first], describe)
+    for some in chunks(analysis.trace.spans):
+        if first := next(filter(complaint, some), None):
+            return SpanFaults("suspect_time", [first], complaint)
         yield
-    return SpanFaults("suspect_time", [], describe)
+    return SpanFaults("suspect_time", [], complaint)
 
 
 def _likelier_unit(time_ms: float | None) -> str | None:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tracetui.errors import TracetuiError
-from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, Span
+from tracetui.model.attributes import ATTRIBUTES_OF_KIND
+from tracetui.model.span import STATUS_OF, Span
 
 SYNTAX = 'words  "a phrase"  kind:tool  status:error  dur>500ms  tokens>1000  key=value'
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*")+')
@@ -90,4 +91,4 @@ def _compare(measure: str, sign: str, written: str) -> Callable[[Span], bool]:
     limit, holds = float(amount[1]) * _UNITS[measure][amount[2]], _COMPARE[sign]
     if measure == "dur":
         return lambda span: (duration := span.duration_ms) is not None and holds(duration, limit)
-    return lambda span: span.tokens != (None, None) and holds(sum(filter(None, span.tokens)), limit)
+    return lambda span: (tokens := span.tokens) is not None and holds(tokens, limit)

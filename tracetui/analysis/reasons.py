@@ -1,6 +1,7 @@
 """Why a span is open or cancelled, from the first evidence that exists."""
 
 from tracetui.analysis.ancestry import Nearest
+from tracetui.formats.failure_signs import PAUSED
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -17,6 +18,8 @@ class Reasons:
         self._ended = Nearest(lambda span: span.status != "open")
 
     def of(self, span: Span) -> str | None:
+        if span.attributes.is_paused:
+            return PAUSED
         if span.status not in _INCOMPLETE:
             return None
         if span.attributes.error_category:

@@ -1,44 +1,33 @@
 """What the links add up to: attempt numbers, and which failures were recovered."""
 
-from typing import Any
+from collections import defaultdict
 
-from tracetui.analysis.retries import Links
-from tracetui.formats.conventions import ARGUMENT_KEYS
-from tracetui.formats.values import parse_embedded_json
-from tracetui.jobs import Job, chunks
-from tracetui.model.content import content_of
-from tracetui.model.forest import Forest
+from tracetui.analysis.ancestry import Nearest
+from tracetui.analysis.calls import Calls
+from tracetui.analysis.later_calls import CLOCK_SLACK_MS
+from tracetui.analysis.links import Links
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
-# Comparing arguments reads the file.
-_COMPARING_STEP = 20
-
 
 class Recovery:
-    __slots__ = ("_attempts", "called_again", "links", "recovered_by")
+    __slots__ = ("_attempts", "links", "recovered_by")
 
     def __init__(self, links: Links) -> None:
         self.links = links
         self.recovered_by: dict[Span, Span] = {}
         """For each recovered failure, the span that succeeded in its place."""
-        self.called_again: set[Span] = set()
-        """Inferred retries with other arguments than the failed call: they recover nothing."""
         self._attempts: dict[Span, tuple[int, list[int]]] = {}
 
     def attempt(self, span: Span) -> tuple[int, int]:
         """Which attempt the span is, and how many there were."""
-        if span not in self._attempts and self.is_linked(span):
+        if span not in self._attempts and (span in self.links.followers or span in self.links.retry_of):
             self._number_chain(span)
-        number, (last,) = self._attempts.get(span) or (
-            span.attributes.attempt or 1,
-            [span.attributes.attempt or 1],
-        )
-        return number, last
-
-    def is_linked(self, span: Span) -> bool:
-        links = self.links
-        return span in links.followers or span in links.retry_of or span in links.fallback_for
+        if span in self._attempts:
+            number, (last,) = self._attempts[span]
+            return number, last
+        number = self.links.stated_attempt(span) or 1
+        return number, number
 
     def _number_chain(self, span: Span) -> None:
         """Number every attempt in the span's chain. A declared chain may be a ring."""
@@ -49,7 +38,8 @@ class Recovery:
         while pending:
             span, counted = pending.pop()
             if span not in self._attempts:
-                number = span.attributes.attempt + counts_from_zero if span.attributes.attempt else counted
+                stated = links.stated_attempt(span)
+                number = stated + counts_from_zero if stated else counted
                 last[0] = max(last[0], number)
                 self._attempts[span] = (number, last)
                 for follower in links.followers.get(span, ()):
@@ -57,53 +47,57 @@ class Recovery:
                         pending.append((follower, number + 1))
 
 
-def find_recovery(forest: Forest, trace: Trace, links: Links) -> Job[Recovery]:
+def find_recovery(trace: Trace, calls: Calls, links: Links) -> Recovery:
     recovery = Recovery(links)
-    # Each holds a span and the success that followed it, at once or after further attempts.
-    pending: list[tuple[Span, Span]] = []
-    for some in chunks(list(links.followers), _COMPARING_STEP):
-        for earlier in some:
-            for span in links.followers[earlier]:
-                is_inferred_retry = span in links.inferred and links.retry_of.get(span) is earlier
-                if is_inferred_retry and _arguments_differ(forest, trace, span, earlier):
-                    recovery.called_again.add(span)
-                elif span.status == "ok":
-                    pending.append((earlier, span))
-        yield
+    replaced = _replaced(links)
+    # What failed inside an attempt is recovered with it.
+    for attempt, success in replaced.items():
+        inside = [
+            attempt,
+            *(span for span in calls.members.get(attempt, ()) if span.parent is attempt.parent),
+        ]
+        while inside:
+            if (span := inside.pop()).status == "error":
+                recovery.recovered_by[span] = success
+            inside += [child for child in span.children if child not in replaced]
+    if 0 < len(recovery.recovered_by) < len(trace.failures):
+        _recover_steps(trace.failures, recovery.recovered_by)
+    return recovery
+
+
+def _replaced(links: Links) -> dict[Span, Span]:
+    """Each attempt that did not succeed, with the success that followed it at once or after others."""
+    pending = [(earlier, s) for earlier, spans in links.followers.items() for s in spans if s.status == "ok"]
     pending.reverse()  # Of several successes, the first gets the credit.
-    # Each holds another failed try at the same work, and the success that came after it.
+    # Other failed tries at the same work.
     detours: list[tuple[Span, Span]] = []
     replaced: dict[Span, Span] = {}
     while pending or detours:
         span, success = (pending or detours).pop()
         if span.status != "ok" and span not in replaced:
             replaced[span] = success
-            if span in links.retry_of and span not in recovery.called_again:
-                pending.append((links.retry_of[span], success))
-            if span in links.fallback_for:
-                pending.append((links.fallback_for[span], success))
+            pending += [
+                (table[span], success) for table in (links.retry_of, links.fallback_for) if span in table
+            ]
             for other in links.followers.get(span, ()):
-                is_same_work = other.status == "error" and other not in recovery.called_again
-                if is_same_work and other not in replaced and other.sort_key <= success.sort_key:
+                if other.status == "error" and other not in replaced and other.sort_key <= success.sort_key:
                     detours.append((other, success))
-    # What failed inside an attempt is recovered with it.
-    for attempt, success in replaced.items():
-        inside = [attempt]
-        while inside:
-            if (span := inside.pop()).status == "error":
-                recovery.recovered_by[span] = success
-            inside += [child for child in span.children if child not in replaced]
-    return recovery
+    return replaced
 
 
-def _arguments_differ(forest: Forest, trace: Trace, span: Span, other: Span) -> bool:
-    if span.attributes.kind != "tool" or not (
-        span.attributes.has_arguments and other.attributes.has_arguments
-    ):
-        return False
-    return bool(_arguments(forest, trace, span) != _arguments(forest, trace, other))
-
-
-def _arguments(forest: Forest, trace: Trace, span: Span) -> Any:
-    metadata = content_of(forest, trace, span).metadata
-    return next((parse_embedded_json(metadata[key]) for key in ARGUMENT_KEYS if key in metadata), None)
+def _recover_steps(failures: list[Span], recovered_by: dict[Span, Span]) -> None:
+    """A step that failed only through its children is recovered when they all are, by later calls."""
+    failed_above = Nearest(lambda span: span.status == "error")
+    beneath: dict[Span | None, list[Span]] = defaultdict(list)
+    for failed in failures:
+        beneath[failed_above.above(failed)].append(failed)
+    waiting = {step: len(inner) for step, inner in beneath.items()}
+    settled = list(recovered_by)
+    for failed in settled:
+        step = failed_above.above(failed)
+        if step and step not in recovered_by:
+            waiting[step] = waiting.get(step, 0) - 1
+            successes = [] if waiting[step] else sorted(recovered_by[inner] for inner in beneath[step])
+            if successes and successes[0].sort_key >= step.finish_key - CLOCK_SLACK_MS:
+                recovered_by[step] = successes[-1]
+                settled.append(step)

@@ -1,235 +1,196 @@
-"""Retries and fallbacks: the links that a trace declares, and those that its timing implies."""
+"""Finds retries and fallbacks: those that a trace declares, and those that equal inputs imply."""
 
 import math
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
-from operator import attrgetter
 
 from tracetui.analysis.ancestry import Nearest
+from tracetui.analysis.call_inputs import CallInputs
+from tracetui.analysis.calls import Calls
+from tracetui.analysis.later_calls import CLOCK_SLACK_MS, LaterCalls, first_after
+from tracetui.analysis.links import Links, Operation, operation
 from tracetui.jobs import Job, chunks
-from tracetui.model.span import Span, SpanAttributes
+from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
-# JavaScript starts spans on whole milliseconds, so a retry can seem to begin before the failure ends.
-CLOCK_SLACK_MS = 1
-# A successful call often names the dated release of the model that a failed one only asked for.
-_RELEASE_DATE = re.compile(r"[-@]\d{4}-?\d\d-?\d\d$")
-_LINKING_STEP = 200
+_LINKS_PER_STEP = 50
 # Of more attempts side by side than this, only so many are weighed, which keeps linking linear.
 _LOOKED_AT = 32
-_START = attrgetter("sort_key")
 
-Operation = tuple[str, str, str | None]
 _Scope = Span | str | None
 _Key = tuple[_Scope, Operation]
 
 
-class Links:
-    __slots__ = ("fallback_for", "followers", "inferred", "retry_of")
-
-    def __init__(self) -> None:
-        self.retry_of: dict[Span, Span] = {}
-        self.fallback_for: dict[Span, Span] = {}
-        self.followers: dict[Span, list[Span]] = {}
-        """The spans that retry or stand in for each span."""
-        self.inferred: set[Span] = set()
-        """The spans whose link rests on timing alone."""
-
-    def add(self, table: dict[Span, Span], span: Span, earlier: Span, *, inferred: bool = False) -> None:
-        table[span] = earlier
-        self.followers.setdefault(earlier, []).append(span)
-        if inferred:
-            self.inferred.add(span)
-
-
-def operation(span: Span) -> Operation:
-    return _operation(span.name, span.attributes)
-
-
-def find_links(trace: Trace) -> Job[Links]:
-    """Linear in the trace's spans, plus sorting those that share a name with a failure."""
+def find_links(trace: Trace, calls: Calls, inputs: CallInputs) -> Job[Links]:
+    """Linear in the trace's spans, plus sorting those that share a label with a failure."""
     declaring: list[Span] = []
     for some in chunks(trace.spans):
         declaring += [span for span in some if span.attributes.declares_link]
         yield
     if not (trace.failures or declaring):
         return Links()
-    failures = sorted(trace.failures, key=_finish)
-    linker = _Linker(trace)
+    failures = sorted(calls.only_calls(trace.failures), key=lambda span: (span.finish_key, span))
+    linker = _Linker(trace, calls, inputs)
     yield from linker.gather_peers(failures + declaring)
     if declaring:
-        linker.gather_for_declared(failures)
-        linker.link_declared(sorted(declaring))
-    for some in chunks(failures, _LINKING_STEP):
-        linker.infer(some)
+        linker.link_declared(sorted(declaring), failures)
+    timed = [failed for failed in failures if failed.started_at_ms is not None]
+    for some in chunks(timed, _LINKS_PER_STEP):
+        for failed in some:
+            yield from linker.infer(failed)
         yield
     if linker.links.fallback_for and linker.links.inferred:
         linker.drop_needless_retries(reversed(failures))
+    linker.note_called_again(timed)
     return linker.links
 
 
 class _Linker:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, calls: Calls, inputs: CallInputs) -> None:
         self.links = Links()
-        self._trace = trace
+        self._trace, self._calls, self._inputs = trace, calls, inputs
         self._runs = Nearest(lambda span: span.attributes.kind == "run" or span.parent is None)
-        self._peers: dict[_Key, list[Span]] = defaultdict(list)
-        self._model_calls: dict[_Scope, list[Span]] = defaultdict(list)
-        self._failed_siblings: dict[_Scope, list[Span]] = defaultdict(list)
-        self._numbered: dict[tuple[_Key, int], list[Span]] = defaultdict(list)
-        self._skips: dict[Span, int] = {}
-        self._success_starts: dict[Span, float] = {}
+        self._peers: dict[_Key, LaterCalls] = defaultdict(lambda: LaterCalls(self.links, inputs))
+        self._model_calls: list[Span] = []
+        self._sibling_model_calls: dict[_Scope, list[Span]] = defaultdict(list)
 
     def gather_peers(self, spans: list[Span]) -> Job[None]:
-        """Sort out the spans that may be another attempt at one of `spans`, or a model to fall back on."""
-        names = {name for span in spans for name in (span.label, span.name)}
-        has_models = any(span.kind == "model" for span in spans)
+        """Sort out the calls that may be another attempt at one of `spans`, or a model to fall back on."""
+        labels = {span.label for span in spans}
         for some in chunks(self._trace.spans):
-            for span in [span for span in some if (span.attributes.tool or span.name) in names]:
-                self._peers[self._key(span)].append(span)
-            for span in [span for span in some if span.attributes.kind == "model"] if has_models else ():
-                self._model_calls[self._parent(span)].append(span)
+            for span in self._calls.only_calls(some):
+                kind, label, _ = operation(span)
+                if label in labels:
+                    self._peers[self._key(span)].spans.append(span)
+                if kind == "model":
+                    self._model_calls.append(span)
             yield
-        for group in (*self._peers.values(), *self._model_calls.values()):
-            group.sort()
+        for peers in self._peers.values():
+            peers.sort()
+        self._model_calls.sort()
+        for call in self._model_calls if any(span.kind == "model" for span in spans) else ():
+            self._sibling_model_calls[self._parent(call)].append(call)
 
-    def gather_for_declared(self, failures: list[Span]) -> None:
-        """Sort out what an attempt's number and the kind `fallback` can refer to."""
+    def link_declared(self, spans: Iterable[Span], failures: list[Span]) -> None:
+        links, by_id, same_as = self.links, self._trace.by_id, self._calls.same_as
+        failed_siblings: dict[_Scope, list[Span]] = defaultdict(list)
         for failed in failures:
-            self._failed_siblings[self._parent(failed)].append(failed)
+            failed_siblings[self._parent(failed)].append(failed)
+        numbered: dict[tuple[_Key, int], list[Span]] = defaultdict(list)
         for key, peers in self._peers.items():
-            for peer in peers:
-                self._numbered[key, peer.attributes.attempt or 1].append(peer)
-
-    def link_declared(self, spans: Iterable[Span]) -> None:
-        links, by_id = self.links, self._trace.by_id
+            for peer in sorted(peers.spans):
+                numbered[key, peer.attributes.attempt or 1].append(peer)
         for span in spans:
-            attributes = span.attributes
-            retried = by_id.get(attributes.retry_of) if attributes.retry_of else self._previous_attempt(span)
-            if retried and retried is not span:
-                links.add(links.retry_of, span, retried)
-            if attributes.fallback_for:
-                replaced = by_id.get(attributes.fallback_for)
+            stated, call = span.attributes, same_as.get(span, span)
+            if stated.retry_of:
+                retried = by_id.get(stated.retry_of)
             else:
-                replaced = (
-                    self._last_failure_before(span) if attributes.kind == "fallback" and not retried else None
+                retried = self._previous_attempt(
+                    call, numbered.get((self._key(call), (stated.attempt or 1) - 1), [])
                 )
-            if replaced and replaced is not span:
-                links.add(links.fallback_for, span, replaced)
-
-    def infer(self, failures: Iterable[Span]) -> None:
-        links = self.links
-        for failed in failures:
-            if failed.started_at_ms is None:
+            if retried and stated.resend_attempt and retried.attributes.is_redirect:
+                links.after_redirect.add(call)
                 continue
-            if (other_model := self._model_fallback(failed)) and failed not in links.followers:
-                links.add(links.fallback_for, other_model, failed, inferred=True)
-            if retry := self._next_attempt(failed):
-                links.add(links.retry_of, retry, failed, inferred=True)
+            replaced = by_id.get(stated.fallback_for) if stated.fallback_for else None
+            if stated.kind == "fallback" and not (retried or stated.fallback_for):
+                replaced = _last_failure_before(span, failed_siblings[self._parent(span)])
+            for table, earlier in ((links.retry_of, retried), (links.fallback_for, replaced)):
+                if earlier and (earlier := same_as.get(earlier, earlier)) is not call and call not in table:
+                    links.add(table, call, earlier)
+
+    def infer(self, failed: Span) -> Job[None]:
+        """Failures are taken in order of their ends."""
+        links = self.links
+        if failed not in links.followers and (other_model := self._model_fallback(failed)):
+            links.add(links.fallback_for, other_model, failed, inferred=True)
+        if links.is_retried(failed):
+            return
+        peers = self._peers[self._key(failed)]
+        if not (following := peers.next_after(failed)):
+            return
+        given = self._inputs.hash_of(failed)
+        retry = (yield from peers.next_with_input(failed, given)) if given else None
+        if (
+            not retry
+            and not (given and self._inputs.hash_of(following))
+            and self._only_code_asked(failed, following)
+        ):
+            retry = following
+        if not retry or retry.attributes.retry_of or retry in links.fallback_for:
+            return
+        # A later call is new work if it says that it is, or once a fallback has dealt with the failure.
+        is_first = retry.attributes.attempt == 1 and failed.attributes.attempt != 0
+        fallbacks = links.followers.get(failed, ())
+        if not is_first and not any(f.status == "ok" and f.sort_key <= retry.sort_key for f in fallbacks):
+            links.add(links.retry_of, retry, failed, inferred=True)
 
     def drop_needless_retries(self, failures: Iterable[Span]) -> None:
         """A call is new work too if a fallback failed and what followed that succeeded. Latest end first."""
         links = self.links
+        success_starts: dict[Span, float] = {}
+
+        def first_success(spans: Iterable[Span]) -> float:
+            starts = (s.sort_key if s.status == "ok" else success_starts.get(s, math.inf) for s in spans)
+            return min(starts, default=math.inf)
+
         for failed in failures:
-            if not (followers := links.followers.get(failed)):
-                continue
-            fallbacks = [span for span in followers if links.fallback_for.get(span) is failed]
-            dealt_with_at = self._first_success(fallbacks)
-            # An inferred retry is the last follower to be added.
-            retry = followers[-1]
-            is_guess = retry in links.inferred and retry not in links.fallback_for
-            if is_guess and dealt_with_at <= retry.sort_key:
-                del links.retry_of[followers.pop()]
-                links.inferred.remove(retry)
-            self._success_starts[failed] = self._first_success(followers)
+            if followers := links.followers.get(failed):
+                dealt_with_at = first_success(s for s in followers if links.fallback_for.get(s) is failed)
+                retry = followers[-1]  # An inferred retry is the last follower to be added.
+                if (
+                    retry in links.inferred
+                    and retry not in links.fallback_for
+                    and dealt_with_at <= retry.sort_key
+                ):
+                    del links.retry_of[followers.pop()]
+                    links.inferred.remove(retry)
+                success_starts[failed] = first_success(followers)
 
-    def _first_success(self, followers: list[Span]) -> float:
-        """When the first success began, among `followers` and what follows them."""
-        starts = (
-            s.sort_key if s.status == "ok" else self._success_starts.get(s, math.inf) for s in followers
-        )
-        return min(starts, default=math.inf)
+    def note_called_again(self, failures: Iterable[Span]) -> None:
+        links = self.links
+        for failed in failures:
+            if failed.attributes.kind == "tool" and failed not in links.followers:
+                following = self._peers[self._key(failed)].next_after(failed)
+                if following and following not in links.fallback_for:
+                    links.called_again[following] = failed
 
-    def _previous_attempt(self, span: Span) -> Span | None:
-        attempt, key = span.attributes.attempt or 1, self._key(span)
-        if attempt == 1:
-            return None
-        earlier = self._numbered.get((key, attempt - 1), [])
-        index = bisect_left(earlier, span)
-        index += index < len(earlier) and earlier[index].sort_key == span.sort_key
-        # Of several that ran side by side, one that failed and has no retry yet.
-        free = [peer for peer in earlier[max(index - _LOOKED_AT, 0) : index] if not self._is_retried(peer)]
-        same_parent = [peer for peer in free if peer.parent is span.parent] or free
-        return max(same_parent, key=lambda peer: (peer.status == "error", peer), default=None)
-
-    def _last_failure_before(self, fallback: Span) -> Span | None:
-        failures = self._failed_siblings.get(self._parent(fallback), [])
-        slack = CLOCK_SLACK_MS if fallback.started_at_ms is not None else 0
-        index = bisect_left(failures, True, key=lambda failed: _finish(failed)[0] > fallback.sort_key + slack)
-        latest_first = (failures[before] for before in range(index - 1, -1, -1))
-        return next((f for f in latest_first if f is not fallback and f.sort_key <= fallback.sort_key), None)
+    def _only_code_asked(self, failed: Span, following: Span) -> bool:
+        """Whether no model can have chosen the following call, which must then be the same work again."""
+        if failed.kind == "model":
+            return True
+        # A step that failed through its tools is recovered only as they are.
+        if failed.kind != "tool" and any(c.status == "error" and c.kind == "tool" for c in failed.children):
+            return False
+        index = first_after(self._model_calls, failed)
+        if index < len(self._model_calls) and self._model_calls[index].sort_key < following.sort_key:
+            return False
+        return not self._inputs.have_other_ids(failed, following)
 
     def _model_fallback(self, failed: Span) -> Span | None:
-        (kind, _, model), parent = operation(failed), failed.parent
+        (kind, _, model), parent, links = operation(failed), failed.parent, self.links
         if not model or kind not in ("model", "span"):
             return None
-        calls = self._model_calls.get(self._parent(failed), []) if kind == "model" else []
-        following = calls[index] if (index := _first_after(calls, failed)) < len(calls) else None
-        if following and following.started_at_ms is not None:
-            is_free = following not in self.links.fallback_for and following not in self.links.retry_of
-            return following if is_free and operation(following)[2] not in (model, None) else None
+        siblings = self._sibling_model_calls.get(self._parent(failed), []) if kind == "model" else []
+        other = siblings[index] if (index := first_after(siblings, failed)) < len(siblings) else None
+        if other and other.started_at_ms is not None:
+            if other in links.fallback_for or other in links.retry_of or operation(other)[2] in (model, None):
+                return None
+            given = self._inputs.hash_of(failed)
+            return other if not given or self._inputs.hash_of(other) in (given, None) else None
         if parent and parent.kind == "model" and parent.status == "ok" and not parent.attributes.fallback_for:
             return parent if operation(parent)[2] not in (model, None) else None
         return None
 
-    def _next_attempt(self, failed: Span) -> Span | None:
-        """Failures are taken in order of their ends."""
-        links = self.links
-        if failed in links.followers and self._is_retried(failed):
-            return None
-        peers = self._peers[self._key(failed)]
-        index = self._unclaimed(peers, _first_after(peers, failed))
-        while index < len(peers) and _is_inside(peers[index], failed):
-            index = self._unclaimed(peers, index + 1)
-        if index == len(peers) or peers[index].started_at_ms is None:
-            return None
-        retry = peers[index]
-        if index + 1 < len(peers) and peers[index + 1].sort_key == retry.sort_key:
-            retry = min(
-                self._begun_with(peers, index, failed), key=lambda peer: (_finish(peer)[0], peer.status)
-            )
-        # A later call is new work once a fallback has dealt with the failure, or if it says that it is.
-        fallbacks = links.followers.get(failed)
-        dealt_with = fallbacks and any(f.status == "ok" and f.sort_key <= retry.sort_key for f in fallbacks)
-        is_first = retry.attributes.attempt == 1 and failed.attributes.attempt != 0
-        if dealt_with or is_first or retry.attributes.retry_of or retry in links.fallback_for:
-            return None
-        return retry
-
-    def _begun_with(self, peers: list[Span], index: int, failed: Span) -> list[Span]:
-        """The free peers that began together, among which an id is no reason to choose."""
-        together = [
-            peer for peer in peers[index : index + _LOOKED_AT] if peer.sort_key == peers[index].sort_key
+    def _previous_attempt(self, span: Span, earlier: list[Span]) -> Span | None:
+        index = bisect_left(earlier, span)
+        index += index < len(earlier) and earlier[index].sort_key == span.sort_key
+        # Of several that ran side by side, one that failed and has no retry yet.
+        free = [
+            peer for peer in earlier[max(index - _LOOKED_AT, 0) : index] if not self.links.is_retried(peer)
         ]
-        return [peer for peer in together if peer not in self.links.retry_of and not _is_inside(peer, failed)]
-
-    def _unclaimed(self, peers: list[Span], index: int) -> int:
-        """The first peer from `index` that retries nothing. What is passed is skipped next time."""
-        passed = []
-        while index < len(peers) and peers[index] in self.links.retry_of:
-            passed.append(peers[index])
-            index = max(self._skips.get(peers[index], 0), index + 1)
-        for peer in passed:
-            self._skips[peer] = index
-        return index
-
-    def _is_retried(self, span: Span) -> bool:
-        return any(
-            self.links.retry_of.get(follower) is span for follower in self.links.followers.get(span, ())
-        )
+        same_parent = [peer for peer in free if peer.parent is span.parent] or free
+        return max(same_parent, key=lambda peer: (peer.status == "error", peer), default=None)
 
     def _parent(self, span: Span) -> _Scope:
         return span.parent or self._trace.parent_id(span)
@@ -241,36 +202,11 @@ class _Linker:
             scope = self._parent(span)
         else:
             scope = run if run.attributes.kind == "run" else self._trace.parent_id(run) or run
-        return scope, _operation(span.name, span.attributes)
+        return scope, operation(span)
 
 
-def _finish(span: Span) -> tuple[float, Span]:
-    """A point ends where it begins."""
-    end = span.ended_at_ms
-    return span.sort_key if end is None or end < span.sort_key else end, span
-
-
-def _first_after(spans: list[Span], failed: Span) -> int:
-    """The index of the first of `spans` to start once `failed` had ended."""
-    index = bisect_left(spans, _finish(failed)[0] - CLOCK_SLACK_MS, key=_START)
-    if index < len(spans) and spans[index].sort_key <= failed.sort_key:
-        return bisect_left(spans, True, index, key=lambda span: span.sort_key > failed.sort_key)
-    return index
-
-
-def _is_inside(span: Span, other: Span) -> bool:
-    """Only what began in the last millisecond of `other` is in doubt, and that is never far down."""
-    if not other.children or span.sort_key > _finish(other)[0]:
-        return False
-    above = span.parent
-    for _ in range(32):
-        if above is other or above is None or above.sort_key < other.sort_key:
-            break
-        above = above.parent
-    return above is other
-
-
-@lru_cache(maxsize=2**14)
-def _operation(name: str, attributes: SpanAttributes) -> Operation:
-    model = attributes.requested_model or attributes.other_model
-    return attributes.kind, attributes.label(name), model and _RELEASE_DATE.sub("", model)
+def _last_failure_before(fallback: Span, failures: list[Span]) -> Span | None:
+    latest = fallback.sort_key + (0 if fallback.started_at_ms is None else CLOCK_SLACK_MS)
+    index = bisect_left(failures, True, key=lambda failed: failed.finish_key > latest)
+    latest_first = (failures[before] for before in range(index - 1, -1, -1))
+    return next((f for f in latest_first if f is not fallback and f.sort_key <= fallback.sort_key), None)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from tracetui.analysis.retries import Links
+from tracetui.analysis.links import Links
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
@@ -12,23 +12,25 @@ from tracetui.model.trace import Trace
 
 def is_retry(links: Links, span: Span) -> bool:
     """A second attempt is a retry even where the first left no span."""
-    return span in links.retry_of or (span.attributes.attempt or 1) > 1
+    return span in links.retry_of or (links.stated_attempt(span) or 1) > 1
 
 
 def is_fallback(links: Links, span: Span) -> bool:
     return span in links.fallback_for or span.attributes.kind == "fallback"
 
 
-def second_tries(trace: Trace, links: Links) -> list[Span]:
-    """Every span that may be a retry or a fallback."""
-    inferred = links.inferred
-    return [span for span in trace.spans if span.attributes.declares_link or span in inferred]
+def second_tries(analysis: TraceAnalysis) -> list[Span]:
+    """Every call that may be a retry or a fallback."""
+    links, same_as = analysis.links, analysis.calls.same_as
+    spans = (span for span in analysis.trace.spans if span.attributes.declares_link or span in links.inferred)
+    return list(dict.fromkeys(same_as.get(span, span) for span in spans))
 
 
 def declared_only(links: Links) -> Links:
     if not links.inferred:
         return links
     declared = Links()
+    declared.after_redirect = links.after_redirect
     for span, earlier in links.retry_of.items():
         # A span with both links has one mark for the two, so its own record decides.
         if span not in links.inferred or _states_retry(links, span):
@@ -52,10 +54,9 @@ class RetryHistory:
         self._counts: dict[str, list[int]] = {}
         """Most first, without the runs that have none."""
         for trace in baseline.traces:
-            links = TraceAnalysis(baseline, trace).links
-            if declared:
-                links = declared_only(links)
-            retries = Counter(span.kind for span in second_tries(trace, links) if is_retry(links, span))
+            analysis = TraceAnalysis(baseline, trace)
+            links = declared_only(analysis.links) if declared else analysis.links
+            retries = Counter(span.kind for span in second_tries(analysis) if is_retry(links, span))
             self._retries[_identity(trace)] = retries
             for kind, count in retries.items():
                 self._counts.setdefault(kind, []).append(count)

@@ -3,16 +3,21 @@
 import math
 from array import array
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from msgspec import Struct
 
-from tracetui.analysis.retries import Links, Operation, operation
+from tracetui.analysis.links import Links, Operation, operation
+from tracetui.analysis.prices import price_of
+from tracetui.analysis.retry_counts import is_retry
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.analysis.usage import Usage
+from tracetui.analysis.usage import Amounts
 from tracetui.jobs import Job, chunks
-from tracetui.model.span import Span, SpanAttributes
+from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+
+N = TypeVar("N", int, float)
 
 
 class OperationStats(Struct, rename="camel"):
@@ -30,7 +35,12 @@ class OperationStats(Struct, rename="camel"):
     self_ms: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    usage_complete: bool = True
     cost_usd: float | None = None
+    estimated_cost_usd: float | None = None
+    """Of the calls in runs that report no cost."""
 
     @property
     def tokens(self) -> int | None:
@@ -45,21 +55,32 @@ class Tally:
         self._most_self_ms = self._most_tokens = -1.0
         self._durations = array("d")
 
-    def add(self, trace: Trace, span: Span, self_ms: float, links: Links, usage: Usage) -> None:
+    def add_call(self, span: Span, links: Links) -> None:
         stats = self.stats
         stats.count += 1
         stats.errors += span.status == "error"
         stats.open += span.status == "open"
         if span in links.retry_of or span.attributes.declares_link:
-            stats.retries += span in links.retry_of or (span.attributes.attempt or 1) > 1
+            stats.retries += is_retry(links, span)
         if span.ended_at_ms is not None and span.started_at_ms is not None:
             self._durations.append(span.ended_at_ms - span.started_at_ms)
-        if self_ms >= 0:
-            stats.self_ms = (stats.self_ms or 0) + self_ms
-            if self_ms > self._most_self_ms:
-                self._most_self_ms, self.slowest = self_ms, (trace, span)
-        if span.input_tokens or span.output_tokens or span.cost_usd:
-            self._add_usage(trace, span, *usage.counted(span))
+
+    def add_self_time(self, trace: Trace, span: Span, self_ms: float) -> None:
+        self.stats.self_ms = (self.stats.self_ms or 0) + self_ms
+        if self_ms > self._most_self_ms:
+            self._most_self_ms, self.slowest = self_ms, (trace, span)
+
+    def add_usage(self, trace: Trace, span: Span, used: Amounts, estimate: float | None) -> None:
+        stats = self.stats
+        if used.tokens:
+            stats.input_tokens = (stats.input_tokens or 0) + (used.input_tokens or 0)
+            stats.output_tokens = (stats.output_tokens or 0) + (used.output_tokens or 0)
+            stats.cached_tokens = _plus(stats.cached_tokens, used.cached_tokens)
+            stats.reasoning_tokens = _plus(stats.reasoning_tokens, used.reasoning_tokens)
+            if used.tokens > self._most_tokens:
+                self._most_tokens, self.costliest = used.tokens, (trace, span)
+        stats.cost_usd = _plus(stats.cost_usd, used.cost_usd or None)
+        stats.estimated_cost_usd = _plus(stats.estimated_cost_usd, estimate)
 
     def close(self) -> None:
         stats = self.stats
@@ -67,41 +88,59 @@ class Tally:
             stats.p50_ms, stats.p95_ms = (max(round(percentile(durations, p), 3), 0) for p in (50, 95))
         stats.self_ms = stats.self_ms and round(stats.self_ms, 3)
         stats.cost_usd = stats.cost_usd and round(stats.cost_usd, 9)
+        stats.estimated_cost_usd = stats.estimated_cost_usd and round(stats.estimated_cost_usd, 9)
         del self._durations[:]
 
-    def _add_usage(self, trace: Trace, span: Span, tokens_in: int, tokens_out: int, cost: float) -> None:
-        stats = self.stats
-        if tokens_in or tokens_out:
-            stats.input_tokens = (stats.input_tokens or 0) + tokens_in
-            stats.output_tokens = (stats.output_tokens or 0) + tokens_out
-            if tokens_in + tokens_out > self._most_tokens:
-                self._most_tokens, self.costliest = tokens_in + tokens_out, (trace, span)
-        if cost:
-            stats.cost_usd = (stats.cost_usd or 0) + cost
+
+class _Tallies(dict[Operation, Tally]):
+    def of(self, trace: Trace, call: Span) -> Tally:
+        key = operation(call)
+        return self.get(key) or self.setdefault(key, Tally(key, trace, call))
 
 
 def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -> Job[list[Tally]]:
-    """The operation with the most self time first."""
-    tallies: dict[Operation, Tally] = {}
-    known: dict[tuple[str, SpanAttributes], Tally] = {}
+    """By calls. The operation with the largest sum of self time comes first."""
+    tallies = _Tallies()
     for analysis in analyses:
-        yield from analysis.prepare("links", "usage", "self_times")
-        trace, links, usage, times = analysis.trace, analysis.links, analysis.usage, analysis.self_times
-        for some in chunks((yield from where.among(trace, trace.spans)) if where else trace.spans):
-            for span in some:
-                tally = known.get((span.name, span.attributes))
-                if tally is None:
-                    key = operation(span)
-                    tally = tallies.get(key) or tallies.setdefault(key, Tally(key, trace, span))
-                    if len(known) < 2**16:
-                        known[span.name, span.attributes] = tally
-                self_ms = times[span.number] if span.number < len(times) else math.nan
-                tally.add(trace, span, self_ms, links, usage)
-            yield
+        yield from analysis.prepare("links", "usage", "estimate", "self_times")
+        trace = analysis.trace
+        spans = (yield from where.among(trace, trace.spans)) if where else trace.spans
+        yield from _tally_run(tallies, analysis, spans)
     for tally in tallies.values():
         tally.close()
         yield
     return sorted(tallies.values(), key=lambda tally: -(tally.stats.self_ms or 0))
+
+
+def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
+    trace, calls, links, usage = analysis.trace, analysis.calls, analysis.links, analysis.usage
+    times, lacking, is_estimated = analysis.self_times, set(usage.lacking), bool(analysis.estimate.cost_usd)
+    if calls.same_as:
+        spans = list(dict.fromkeys(calls.same_as.get(span, span) for span in spans))
+    for some in chunks(spans):
+        for call in some:
+            tally = tallies.of(trace, call)
+            tally.add_call(call, links)
+            is_several = call in calls.members
+            # A span beside the one that stands for the call covers the same time again.
+            for span in _nested(calls.spans_of(call)) if is_several else (call,):
+                if span.number < len(times) and times[span.number] >= 0:
+                    tally.add_self_time(trace, span, times[span.number])
+            if is_several or call.input_tokens or call.output_tokens or call.cost_usd:
+                estimate = price_of(call, usage) if is_estimated else None
+                tally.add_usage(trace, call, usage.counted(call), estimate)
+            if call in lacking:
+                tally.stats.usage_complete = False
+        yield
+
+
+def _nested(spans: list[Span]) -> list[Span]:
+    call = spans[0]
+    return [call, *(span for span in spans[1:] if call.children and span.parent is not call.parent)]
+
+
+def _plus(total: N | None, amount: N | None) -> N | None:
+    return total if amount is None else amount if total is None else total + amount
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:

@@ -1,16 +1,15 @@
 """One run in a line: how it came out, how long it took and what it used."""
 
-from typing import Literal
+from collections.abc import Collection
 
 from msgspec import Struct
 
-from tracetui.analysis.recovery import Recovery
+from tracetui.analysis.calls import Calls
+from tracetui.analysis.outcome import Outcome
 from tracetui.analysis.timing import wall_ms
 from tracetui.analysis.usage import Usage
-from tracetui.model.span import Status
+from tracetui.model.span import Span, Status
 from tracetui.model.trace import Trace
-
-Outcome = Literal["clean", "recovered", "failed", "incomplete"]
 
 
 class Summary(Struct, rename="camel", gc=False):
@@ -27,6 +26,9 @@ class Summary(Struct, rename="camel", gc=False):
     unattached: int
     input_tokens: int | None
     output_tokens: int | None
+    cached_tokens: int | None
+    reasoning_tokens: int | None
+    usage_complete: bool
     cost_usd: float | None
 
     @property
@@ -36,29 +38,25 @@ class Summary(Struct, rename="camel", gc=False):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
-def summarise(trace: Trace, recovery: Recovery | None, usage: Usage) -> Summary:
-    status = trace.status
-    failed, recovered = len(trace.failures), len(recovery.recovered_by) if recovery else 0
-    outcome: Outcome
-    if trace.open_count or trace.unattached_count or not trace.roots:
-        outcome = "incomplete"
-    elif failed > recovered or status == "cancelled":
-        outcome = "failed"
-    else:
-        outcome = "recovered" if failed else "clean"
+def summarise(
+    trace: Trace, outcome: Outcome, calls: Calls, recovered: Collection[Span], usage: Usage
+) -> Summary:
     return Summary(
         trace_id=trace.id,
         name=trace.name,
-        status=status,
+        status=trace.status,
         outcome=outcome,
         started_at_ms=trace.first.started_at_ms,
         wall_ms=wall_ms(trace.roots),
         span_count=len(trace.spans),
-        failed=failed,
-        recovered=recovered,
+        failed=len(calls.only_calls(trace.failures)),
+        recovered=len(calls.only_calls(recovered)),
         open=trace.open_count,
         unattached=trace.unattached_count,
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cost_usd=usage.cost_usd,
+        input_tokens=usage.total.input_tokens,
+        output_tokens=usage.total.output_tokens,
+        cached_tokens=usage.total.cached_tokens,
+        reasoning_tokens=usage.total.reasoning_tokens,
+        usage_complete=usage.is_complete,
+        cost_usd=usage.total.cost_usd,
     )

@@ -1,19 +1,27 @@
 """Everything that is derived from one run. Every view, rule and command reads it from here."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from tracetui.analysis.call_inputs import CallInputs
+from tracetui.analysis.calls import Calls, find_calls
 from tracetui.analysis.critical_path import CriticalPath, find_critical_path
+from tracetui.analysis.findings import AgentCalls, Finding, Loop, find_findings, find_loops, sort_by_agent
 from tracetui.analysis.landmarks import Landmarks, find_landmarks
+from tracetui.analysis.links import Links
+from tracetui.analysis.outcome import Ending, find_cause, find_ending
 from tracetui.analysis.outline import Outline, make_outline
+from tracetui.analysis.prices import Estimate, estimate_cost
+from tracetui.analysis.purpose import find_goal, find_session
 from tracetui.analysis.reasons import Reasons
 from tracetui.analysis.recovery import Recovery, find_recovery
-from tracetui.analysis.retries import Links, find_links
+from tracetui.analysis.retries import find_links
+from tracetui.analysis.subtree_usage import SubtreeUsage, total_subtrees
 from tracetui.analysis.summary import Summary, summarise
 from tracetui.analysis.timing import plausible_limits, self_times
-from tracetui.analysis.usage import SubtreeUsage, Usage, count_usage, total_subtrees
+from tracetui.analysis.usage import Usage, count_usage
 from tracetui.jobs import Job, finish
 from tracetui.model.content import Content, content_of
 from tracetui.model.forest import Forest
@@ -55,25 +63,37 @@ class TraceAnalysis:
                     done[part] = finished.value
                     del under_way[part]
 
-    def has(self, part: str) -> bool:
-        return part in vars(self)
-
     @cached_job
     def outline(self) -> Job[Outline]:
         return make_outline(self.trace)
 
     @cached_job
+    def calls(self) -> Job[Calls]:
+        return find_calls(self.trace, self.content)
+
+    @cached_property
+    def inputs(self) -> CallInputs:
+        return CallInputs(self.calls, self.content)
+
+    @cached_job
     def links(self) -> Job[Links]:
-        return find_links(self.trace)
+        yield from self.prepare("calls")
+        return (yield from find_links(self.trace, self.calls, self.inputs))
 
     @cached_job
     def recovery(self) -> Job[Recovery]:
         yield from self.prepare("links")
-        return (yield from find_recovery(self.forest, self.trace, self.links))
+        return find_recovery(self.trace, self.calls, self.links)
 
     @cached_job
     def usage(self) -> Job[Usage]:
-        return count_usage(self.trace)
+        yield from self.prepare("calls")
+        return (yield from count_usage(self.trace, self.calls))
+
+    @cached_job
+    def estimate(self) -> Job[Estimate]:
+        yield from self.prepare("usage")
+        return (yield from estimate_cost(self.usage))
 
     @cached_job
     def subtree_usage(self) -> Job[SubtreeUsage]:
@@ -81,18 +101,51 @@ class TraceAnalysis:
         return (yield from total_subtrees(self.usage, self.outline))
 
     @cached_job
+    def ending(self) -> Job[Ending]:
+        if self.trace.failures:
+            yield from self.prepare("recovery")
+        return (yield from find_ending(self.trace, self._recovered(), self.content))
+
+    @cached_property
+    def cause(self) -> Span | None:
+        return find_cause(self.ending, self.outline, self.content) if self.ending.fatal else None
+
+    @cached_job
     def summary(self) -> Job[Summary]:
-        yield from self.prepare("usage")
-        # Links matter to a summary only where there is a failure to recover from.
-        if not self.trace.failures:
-            return summarise(self.trace, None, self.usage)
-        yield from self.prepare("recovery")
-        return summarise(self.trace, self.recovery, self.usage)
+        yield from self.prepare("usage", "ending")
+        return summarise(self.trace, self.ending.outcome, self.calls, self._recovered(), self.usage)
 
     @cached_job
     def landmarks(self) -> Job[Landmarks]:
         yield from self.prepare("outline", "recovery")
-        return (yield from find_landmarks(self.outline, self.recovery))
+        return (yield from find_landmarks(self.outline, self.calls, self.recovery))
+
+    @cached_job
+    def by_agent(self) -> Job[AgentCalls]:
+        yield from self.prepare("calls")
+        return (yield from sort_by_agent(self.trace, self.calls))
+
+    @cached_job
+    def loops(self) -> Job[list[Loop]]:
+        yield from self.prepare("by_agent")
+        return (yield from find_loops(self.by_agent, self.inputs))
+
+    @cached_job
+    def findings(self) -> Job[list[Finding]]:
+        yield from self.prepare("usage", "loops")
+        return (
+            yield from find_findings(
+                self.trace, self.calls, self.usage, self.by_agent, self.loops, self.content
+            )
+        )
+
+    @cached_property
+    def session_id(self) -> str | None:
+        return find_session(self.trace, self.content, has_trace_info=self.trace.id in self.forest.trace_info)
+
+    @cached_property
+    def goal(self) -> str | None:
+        return find_goal(self.trace, self.content)
 
     @cached_job
     def self_times(self) -> Job[Sequence[float]]:
@@ -118,6 +171,10 @@ class TraceAnalysis:
         times = self.self_times
         known = span.number < len(times) and not math.isnan(times[span.number])
         return round(times[span.number], 3) if known else None
+
+    def _recovered(self) -> Collection[Span]:
+        """Spares a run without failures the search for links."""
+        return self.recovery.recovered_by if self.trace.failures else ()
 
 
 class AnalysisCache:

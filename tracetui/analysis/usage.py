@@ -1,54 +1,90 @@
-"""Tokens and cost, counted once although producers repeat them on parents."""
+"""Tokens and cost, counted once although producers repeat them on parents and beside them."""
 
 import math
-from array import array
-from collections import Counter
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import add
+from typing import NamedTuple
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.analysis.outline import Outline
+from tracetui.analysis.calls import Calls
 from tracetui.jobs import STEP, Job, chunks
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 
+class Amounts(NamedTuple):
+    """None where nothing is stated."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_written_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+_NO_PARTS = (None, None, None)
+
+
 class Usage:
-    """Counts model calls, and other spans with no usage beneath them.
+    """Counts model calls, and other spans only if they do not repeat the usage of model calls."""
 
-    A model call whose usage equals that of the model calls beneath it is only their wrapper.
-    """
-
-    __slots__ = ("_repeats_cost", "_repeats_tokens", "cost_usd", "input_tokens", "output_tokens")
+    __slots__ = ("_corrected", "is_complete", "lacking", "total", "users")
 
     def __init__(self) -> None:
-        self.input_tokens: int | None = None
-        self.output_tokens: int | None = None
-        self.cost_usd: float | None = None
-        self._repeats_tokens: set[Span] = set()
-        self._repeats_cost: set[Span] = set()
+        self.total = Amounts()
+        self.users: list[Span] = []
+        """The spans that state usage, and the calls that those are part of."""
+        self.lacking: list[Span] = []
+        """Model calls that succeeded and lack a figure which others of their label state."""
+        self.is_complete = True
+        self._corrected: dict[Span, Amounts] = {}
 
-    def counted(self, span: Span) -> tuple[int, int, float]:
-        """The input tokens, output tokens and cost that this span adds to a total."""
-        cost = 0.0 if span in self._repeats_cost else span.cost_usd or 0.0
-        if span in self._repeats_tokens:
-            return 0, 0, cost
-        return span.input_tokens or 0, span.output_tokens or 0, cost
+    def counted(self, span: Span) -> Amounts:
+        """What this span adds to a total."""
+        if span in self._corrected:
+            return self._corrected[span]
+        cached, written, reasoning = span.token_parts or _NO_PARTS
+        return Amounts(span.input_tokens, span.output_tokens, cached, written, reasoning, span.cost_usd)
 
     def _add(self, spans: Sequence[Span]) -> None:
-        with_tokens = [s for s in spans if s not in self._repeats_tokens] if self._repeats_tokens else spans
-        with_cost = [s for s in spans if s not in self._repeats_cost] if self._repeats_cost else spans
-        if counts := [span.input_tokens for span in with_tokens if span.input_tokens is not None]:
-            self.input_tokens = sum(counts, self.input_tokens or 0)
-        if counts := [span.output_tokens for span in with_tokens if span.output_tokens is not None]:
-            self.output_tokens = sum(counts, self.output_tokens or 0)
-        if costs := [span.cost_usd for span in with_cost if span.cost_usd is not None]:
-            self.cost_usd = round(sum(costs, self.cost_usd or 0.0), 12)
+        # Column by column, which is several times quicker than an object per span.
+        corrected = (
+            [self._corrected[span] for span in spans if span in self._corrected] if self._corrected else []
+        )
+        spans = [span for span in spans if span not in self._corrected] if corrected else spans
+        parts = [span.token_parts for span in spans if span.token_parts]
+        columns = (
+            [span.input_tokens for span in spans],
+            [span.output_tokens for span in spans],
+            *(zip(*parts, strict=True) if parts else ((), (), ())),
+            [span.cost_usd for span in spans],
+        )
+        others = zip(self.total, *corrected, strict=True)
+        self.total = Amounts._make(map(_sum, columns, others))
 
-    def _find_repeats(self, users: list[Span]) -> Job[None]:
+    def _merge_calls(self, calls: Calls) -> None:
+        """Where the spans of one call state different usage, the largest counts."""
+        for call in calls.members:
+            stated = [self.counted(span) for span in _with_usage(calls.spans_of(call))]
+            if stated:
+                costs = [amounts.cost_usd for amounts in stated if amounts.cost_usd is not None]
+                largest = max(stated, key=lambda amounts: (amounts.tokens, amounts.cached_tokens or 0))
+                if not _with_usage((call,)):
+                    self.users.append(call)
+                self._corrected |= dict.fromkeys(calls.members[call], Amounts())
+                self._corrected[call] = largest._replace(cost_usd=max(costs, default=None))
+
+    def _drop_repeats_above(self, users: list[Span]) -> Job[None]:
         """From the leaves up. A span's holder is its nearest ancestor with usage."""
-        holders = Nearest(lambda span: bool(_with_usage((span,))))
+        holders = Nearest(set(users).__contains__)
         unheard: Counter[Span | None] = Counter()
         for some in chunks(users):
             unheard.update(map(holders.above, some))
@@ -57,80 +93,98 @@ class Usage:
         # Per holder, for all that is counted beneath it and then for the model calls among that.
         sums: dict[Span, Sequence[float]] = {}
         for done, span in enumerate(ready, 1):
-            own = self.counted(span)
-            amounts: Sequence[float] = own + (own if span.attributes.kind == "model" else (0, 0, 0))
+            holder, amounts = holders.above(span), self.counted(span)
+            if (
+                holder
+                and holder.kind == "model" != span.kind
+                and amounts.tokens == self.counted(holder).tokens
+            ):
+                amounts = self._corrected[span] = Amounts()  # The raw request beneath a model call.
+            own = (amounts.input_tokens or 0, amounts.output_tokens or 0, amounts.cost_usd or 0)
+            below: Sequence[float] = own + (own if span.attributes.kind == "model" else (0, 0, 0))
             if span in sums:
-                amounts = tuple(map(add, amounts, sums.pop(span)))
-            if holder := holders.above(span):
-                sums[holder] = tuple(map(add, amounts, sums[holder])) if holder in sums else amounts
+                below = tuple(map(add, below, sums.pop(span)))
+            if holder:
+                sums[holder] = tuple(map(add, below, sums[holder])) if holder in sums else below
                 unheard[holder] -= 1
                 if not unheard[holder]:
-                    del unheard[holder]
-                    self._judge(holder, *sums[holder])
+                    self._judge_holder(holder, *sums[holder])
                     ready.append(holder)
             if not done % STEP:
                 yield
 
-    def _judge(self, holder: Span, *sums: float) -> None:
+    def _judge_holder(self, holder: Span, *sums: float) -> None:
         any_in, any_out, any_cost, model_in, model_out, model_cost = sums
+        own = self.counted(holder)
         if holder.kind == "model":
-            pairs = ((holder.input_tokens, model_in), (holder.output_tokens, model_out))
-            repeats_tokens = bool(model_in or model_out) and all(own in (None, below) for own, below in pairs)
-            same_cost = math.isclose(holder.cost_usd or 0, model_cost, rel_tol=1e-6)
+            pairs = ((own.input_tokens, model_in), (own.output_tokens, model_out))
+            repeats_tokens = bool(model_in or model_out) and all(
+                mine in (None, below) for mine, below in pairs
+            )
+            same_cost = math.isclose(own.cost_usd or 0, model_cost, rel_tol=1e-6)
             repeats_cost = bool(model_cost) and (repeats_tokens or same_cost)
         else:
             repeats_tokens, repeats_cost = bool(any_in or any_out), bool(any_cost)
-        if repeats_tokens:
-            self._repeats_tokens.add(holder)
-        if repeats_cost:
-            self._repeats_cost.add(holder)
+        kept = Amounts() if repeats_tokens else own
+        self._corrected[holder] = kept._replace(cost_usd=None if repeats_cost else own.cost_usd)
+
+    def _drop_repeats_beside(self, agents: list[Span], model_calls: list[Span]) -> None:
+        """An agent's usage is a repeat if the model calls within its interval add up to it."""
+        groups: dict[str | None, list[Span]] = defaultdict(list)
+        for call in sorted(model_calls):
+            for name in {None, call.attributes.agent}:
+                groups[name].append(call)
+        totals = {
+            name: [0, *accumulate(self.counted(c).tokens for c in calls)] for name, calls in groups.items()
+        }
+        has_costs = any(self.counted(call).cost_usd for call in model_calls)
+        for agent in agents:
+            own = self.counted(agent)
+            for name in {None, agent.attributes.agent} & groups.keys():
+                first = bisect_left(groups[name], agent.sort_key, key=lambda call: call.sort_key)
+                after = bisect_right(groups[name], agent.finish_key, key=lambda call: call.sort_key)
+                if totals[name][after] - totals[name][first] == own.tokens:
+                    self._corrected[agent] = Amounts(cost_usd=None if has_costs else own.cost_usd)
+
+    def _find_lacking(self, model_calls: list[Span]) -> None:
+        unsure = [c for c in model_calls if c.status == "ok" and None in (c.input_tokens, c.output_tokens)]
+        if not unsure:
+            return
+        stated = {(c.label, at) for c in model_calls for at in (0, 1) if self.counted(c)[at] is not None}
+        self.lacking = [
+            call
+            for call in unsure
+            if any(self.counted(call)[at] is None and (call.label, at) in stated for at in (0, 1))
+        ]
 
 
-def count_usage(trace: Trace) -> Job[Usage]:
+def count_usage(trace: Trace, calls: Calls) -> Job[Usage]:
     usage = Usage()
-    users: list[Span] = []
+    model_calls: list[Span] = []
     has_parents = False
     for some in chunks(trace.spans):
-        users += (some := _with_usage(some))
-        has_parents = has_parents or any(span.children for span in some)
+        usage.users += (users := _with_usage(some))
+        has_parents = has_parents or any(span.children for span in users)
+        model_calls += [span for span in some if span.attributes.kind == "model"]
         yield
+    if calls.members:
+        usage._merge_calls(calls)
+        model_calls, has_parents = calls.only_calls(model_calls), True
     if has_parents:
-        yield from usage._find_repeats(users)
-    for some in chunks(users):
+        yield from usage._drop_repeats_above(calls.only_calls(usage.users))
+    if model_calls and (
+        agents := [s for s in usage.users if s.attributes.kind == "run" and usage.counted(s).tokens]
+    ):
+        usage._drop_repeats_beside(agents, model_calls)
+    for some in chunks(usage.users):
         usage._add(some)
         yield
+    usage._find_lacking(
+        [call for call in model_calls if call not in calls.wrappers] if calls.wrappers else model_calls
+    )
+    has_tokens = usage.total.input_tokens is not None or usage.total.output_tokens is not None
+    usage.is_complete = not usage.lacking and (has_tokens or not model_calls)
     return usage
-
-
-class SubtreeUsage:
-    """Running totals in display order, so that the usage of any subtree is one subtraction."""
-
-    def __init__(self, usage: Usage, outline: Outline) -> None:
-        self._usage, self._outline = usage, outline
-        self._users: list[Span] = []
-        self._running_totals = (array("d", [0]), array("d", [0]), array("d", [0]))
-
-    def of(self, span: Span) -> tuple[int, int, float]:
-        """Input tokens, output tokens and cost of the span and all beneath it, each counted once."""
-        own_in, own_out, own_cost = self._usage.counted(span)
-        positions = self._outline.beneath(span)
-        if not positions or not self._users:
-            return own_in, own_out, own_cost
-        first, last = (self._outline.rank(self._users, edge) for edge in (positions.start, positions.stop))
-        below_in, below_out, below_cost = (totals[last] - totals[first] for totals in self._running_totals)
-        return own_in + int(below_in), own_out + int(below_out), round(own_cost + below_cost, 9)
-
-
-def total_subtrees(usage: Usage, outline: Outline) -> Job[SubtreeUsage]:
-    subtrees = SubtreeUsage(usage, outline)
-    if usage.input_tokens or usage.output_tokens or usage.cost_usd:
-        for some in chunks(outline.spans):
-            subtrees._users += (users := _with_usage(some))
-            amounts = zip(*map(usage.counted, users), strict=True)
-            for totals, column in zip(subtrees._running_totals, amounts, strict=False):
-                totals.extend(accumulate(column, initial=totals.pop()))
-            yield
-    return subtrees
 
 
 def _with_usage(spans: Iterable[Span]) -> list[Span]:
@@ -139,3 +193,8 @@ def _with_usage(spans: Iterable[Span]) -> list[Span]:
         for s in spans
         if s.input_tokens is not None or s.output_tokens is not None or s.cost_usd is not None
     ]
+
+
+def _sum(*columns: Iterable[float | None]) -> float | None:
+    stated = [amount for column in columns for amount in column if amount is not None]
+    return round(sum(stated), 12) if stated else None

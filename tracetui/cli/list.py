@@ -2,6 +2,7 @@
 
 import click
 
+from tracetui.analysis.json_report import run_report
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -23,13 +24,14 @@ def command(
     if where:
         search = Search(loader.forest, where)
         traces = [trace for trace in traces if finish(search.among(trace, trace.spans))]
-    runs = [TraceAnalysis(loader.forest, trace).summary for trace in traces]
+    analyses = (TraceAnalysis(loader.forest, trace) for trace in traces)
     output.warn_of_unread_lines(loader.forest)
-    if where and not runs:
+    if where and not traces:
         output.warn_of_no_match(where.text)
     if as_json:
-        output.print_json({"traces": runs})
+        output.print_json({"traces": list(map(run_report, analyses))})
     else:
         from tracetui.view.tables import RUN_COLUMNS, table_lines
 
+        runs = [analysis.summary for analysis in analyses]
         output.print_lines(table_lines(RUN_COLUMNS, runs, output.terminal_width()))

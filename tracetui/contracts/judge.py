@@ -1,12 +1,12 @@
 """Judges a run by a contract, at a cost that is linear in its spans."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tracetui.analysis.faults import ends_by_run, is_settled
-from tracetui.analysis.retries import Links
+from tracetui.analysis.links import Links
 from tracetui.analysis.retry_counts import declared_only, second_tries
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.selectors import Selector
@@ -40,7 +40,6 @@ class JudgedRun:
         self.warnings: dict[str, None] = {}
         self.positions: dict[Selector, list[int]] = defaultdict(list)
         """Where in the outline the spans stand that match each selector."""
-        self._by_parent: dict[Selector, Counter[Span | None]] = {}
         if contract.selectors.lines:
             for position, span in enumerate(analysis.outline.spans):
                 for selector in contract.selectors.of(span):
@@ -59,10 +58,15 @@ class JudgedRun:
         spans = self.analysis.outline.spans
         return [spans[at] for at in self.positions[selector]] if selector in self.positions else []
 
-    def count_by_parent(self, selector: Selector) -> Counter[Span | None]:
-        if selector not in self._by_parent:
-            self._by_parent[selector] = Counter([span.parent for span in self.matching(selector)])
-        return self._by_parent[selector]
+    def call_positions(self, selector: Selector) -> list[int]:
+        """Of the spans of one call that match, only the first."""
+        positions = self.positions.get(selector, [])
+        if not (same_as := self.analysis.calls.same_as):
+            return positions
+        spans, firsts = self.analysis.outline.spans, dict[Span, int]()
+        for at in positions:
+            firsts.setdefault(same_as.get(spans[at], spans[at]), at)
+        return list(firsts.values())
 
     def warn(self, warning: str) -> None:
         """Say that a rule lacks the data that it needs."""
@@ -78,4 +82,4 @@ class JudgedRun:
 
     @cached_property
     def second_tries(self) -> list[Span]:
-        return second_tries(self.trace, self.analysis.links)
+        return second_tries(self.analysis)

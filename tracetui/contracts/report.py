@@ -13,9 +13,9 @@ from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.loading import Contract
 from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
+from tracetui.model.attributes import STANDARD_KINDS
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, recency
-from tracetui.model.span import STANDARD_KINDS
 from tracetui.model.trace import Trace
 
 _UNREAD: tuple[Code, ...] = ("bad_line", "torn_line")

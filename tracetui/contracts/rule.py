@@ -88,7 +88,7 @@ class Rule:
     ) -> Violation:
         message = f"{named(span)} {complaint}"
         if inferred:
-            message += " (inferred from timing)"
+            message += " (inferred)"
         return Violation(self.name, message, span.id, span.ref.file, span.ref.line, pending, inferred)
 
     def rootless(self, run: JudgedRun, complaint: str) -> Violation:

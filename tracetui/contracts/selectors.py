@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from tracetui.contracts.yaml_values import Value
+from tracetui.memo import Memo
+from tracetui.model.attributes import ATTRIBUTES_OF_KIND
 from tracetui.model.diagnostics import clip_name
-from tracetui.model.span import ATTRIBUTES_OF_KIND, Memo, Span
+from tracetui.model.span import Span
 
 KIND_PREFIX = "kind:"
 _TOKEN = re.compile(r"\\[\\*:]|.", re.DOTALL)

@@ -16,7 +16,7 @@ class Violation(Struct, rename="camel", frozen=True, gc=False):
     pending: bool = False
     """The run is still going, and may yet satisfy the rule."""
     inferred: bool = False
-    """It rests on a retry or a fallback that was inferred from timing."""
+    """It rests on a retry or a fallback that was inferred."""
 
     @classmethod
     def of(cls, fault: Diagnostic, rule: str, *, pending: bool = False) -> "Violation":

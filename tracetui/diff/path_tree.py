@@ -9,7 +9,9 @@ from tracetui.analysis.retry_counts import is_fallback, is_retry
 from tracetui.analysis.summary import Summary
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.formats.events import PLAIN_KIND
-from tracetui.model.span import STANDARD_KINDS, Memo, Span
+from tracetui.memo import Memo
+from tracetui.model.attributes import STANDARD_KINDS
+from tracetui.model.span import Span
 from tracetui.model.trace import walk
 
 # From best to worst.

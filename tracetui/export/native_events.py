@@ -65,7 +65,7 @@ def span_events(forest: Forest, trace: Trace, span: Span, scrub: Scrub | None) -
     )
     if span.status != "open":
         category = span.attributes.error_category
-        events.append(
-            SpanEnd(trace.id, span.id, span.ended_at_ms, span.status, category, content.error_message)
-        )
+        # Beside `error.type`, `ok` would be read as a status that was never set.
+        status = "success" if span.status == "ok" and span.attributes.error_type else span.status
+        events.append(SpanEnd(trace.id, span.id, span.ended_at_ms, status, category, content.error_message))
     return [scrub(event) for event in events] if scrub else events

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tracetui.formats.values import identifier, number, parse_embedded_json, text
+from tracetui.formats.values import identifier, number, parse_embedded_json, snake_case, text, time_ms
 
 
 def _words(**meanings: str) -> dict[str, str]:
@@ -14,7 +14,8 @@ def _words(**meanings: str) -> dict[str, str]:
 # What producers that have their own vocabulary call each kind. Any other word is a plain span.
 KINDS = _words(
     model="chat generate_content text_completion completion embeddings embedding llm chat_model generation"
-    " response dogenerate dostream doembed",
+    " response dogenerate dostream doembed acompletion atext_completion aembedding responses aresponses"
+    " inference",
     tool="execute_tool tool toolcall function",
     run="invoke_agent invoke_workflow agent workflow generatetext streamtext generateobject streamobject",
     retrieval="retrieval retriever reranker rerank",
@@ -68,16 +69,50 @@ def _first(value: Any, *keys: str) -> Any:
     return next((fields[key] for key in keys if key in fields), None) if isinstance(fields, dict) else None
 
 
-def _tokens(usage: Any) -> tuple[int | None, int | None]:
-    return (
-        _count(_first(usage, "input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "input")),
-        _count(
-            _first(usage, "output_tokens", "completion_tokens", "outputTokens", "completionTokens", "output")
-        ),
-    )
+def _only_model(word: Any) -> str | None:
+    """Under a key as vague as `span.type`, a word such as `function` need not mean a tool."""
+    return "model" if kind_of(word) == "model" else None
 
 
-# Each row: the field of a span or of its facts, how to read the value, and the keys that give it.
+def _is_redirect(status_code: Any) -> bool | None:
+    return 300 <= (number(status_code) or 0) < 400 or None
+
+
+def _is_cut_off(reasons: Any) -> bool | None:
+    return bool(_TOKEN_LIMIT.search(str(reasons))) or None
+
+
+def _is_stated(value: Any) -> bool | None:
+    return value not in (None, "", 0, "0") or None
+
+
+_TOKEN_LIMIT = re.compile(r"\b(?:length|max_(?:output_)?tokens)\b", re.IGNORECASE)
+_FINISH_REASON = re.compile(r"(?:finish|stop)_reasons?$")
+# The first that a span has counts. OpenTelemetry's `thread.id` is the operating system's.
+SESSION_KEYS = [
+    "sessionId",
+    "session_id",
+    "session.id",
+    "langfuse.session.id",
+    "mlflow.trace.session",
+    "gen_ai.conversation.id",
+    "conversation_id",
+    "conversationId",
+    "thread_id",
+    "threadId",
+    "group_id",
+    "groupId",
+    "langsmith.trace.session_id",
+    "langsmith.metadata.session_id",
+    "langsmith.metadata.thread_id",
+    "ai.telemetry.metadata.sessionId",
+    "traceloop.association.properties.session_id",
+    "traceloop.association.properties.thread_id",
+]
+RESPONSE_ID_KEYS = ("gen_ai.response.id", "ai.response.id", "response_id", "responseId")
+CALL_ID_KEYS = ("gen_ai.tool.call.id", "ai.toolCall.id", "tool.id", "tool_call_id", "toolCallId", "call_id")
+
+# Each row: the field of `SpanAttributes`, how to read the value, and the keys that give it.
 _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     (
         "implied_kind",
@@ -85,31 +120,29 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
         "gen_ai.operation.name openinference.span.kind traceloop.span.kind llm.request.type ai.operationId"
         " mlflow.spanType langfuse.observation.type",
     ),
+    ("implied_kind", _only_model, "span_type span.type"),
+    ("implied_kind", lambda method: "tool" if method == "tools/call" else None, "mcp.method.name"),
+    ("agent", _name, "gen_ai.agent.name agent.name agent_name graph.node.id"),
+    ("workflow", _name, "gen_ai.workflow.name workflow_name"),
     ("tool", _name, "gen_ai.tool.name tool.name ai.toolCall.name"),
     ("entity", _name, "traceloop.entity.name"),
     ("rendered_name", text, "logfire.msg"),
-    ("requested_model", _name, "model gen_ai.request.model llm.model_name ai.model.id mlflow.llm.model"),
+    (
+        "requested_model",
+        _name,
+        "model gen_ai.request.model llm.model_name ai.model.id mlflow.llm.model"
+        " embedding.model_name reranker.model_name langfuse.observation.model.name",
+    ),
+    (
+        "invoked_model",
+        lambda given: _name(_first(given, "model")),
+        "llm.invocation_parameters embedding.invocation_parameters",
+    ),
     (
         "other_model",
         _name,
         "gen_ai.response.model traceloop.association.properties.ls_model_name ls_model_name",
     ),
-    (
-        "input_tokens",
-        _count,
-        "inputTokens input_tokens gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens llm.token_count.prompt"
-        " ai.usage.promptTokens ai.usage.inputTokens gen_ai.aggregated_usage.input_tokens",
-    ),
-    (
-        "output_tokens",
-        _count,
-        "outputTokens output_tokens gen_ai.usage.output_tokens gen_ai.usage.completion_tokens"
-        " llm.token_count.completion ai.usage.completionTokens ai.usage.outputTokens"
-        " gen_ai.aggregated_usage.output_tokens",
-    ),
-    ("tokens", _tokens, "usage mlflow.chat.tokenUsage"),
-    ("cost_usd", _amount, "costUsd cost_usd operation.cost llm.cost.total gen_ai.usage.cost"),
-    ("cost_usd", lambda cost: _amount(_first(cost, "total_cost")), "mlflow.llm.cost"),
     (
         "first_output_ms",
         _amount,
@@ -120,15 +153,35 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
         _seconds_as_ms,
         "gen_ai.response.time_to_first_chunk gen_ai.client.operation.time_to_first_chunk",
     ),
+    (
+        "first_output_at_ms",
+        time_ms,
+        "completion_start_time completionStartTime langfuse.observation.completion_start_time",
+    ),
     ("attempt", _count, "attempt"),
-    ("attempt", _attempt_after, "http.request.resend_count"),
+    ("resend_attempt", _attempt_after, "http.request.resend_count"),
+    ("is_redirect", _is_redirect, "http.response.status_code http.status_code"),
+    ("error_type", _name, "error.type"),
+    ("is_paused", _is_stated, "pydantic_ai.tool.deferral.name"),
+    ("has_dropped_data", _is_stated, "otel.dropped_attributes_count otel.dropped_events_count"),
+    ("has_session", _is_stated, " ".join(SESSION_KEYS)),
+    ("has_response_id", _is_stated, " ".join(RESPONSE_ID_KEYS)),
+    ("has_call_id", _is_stated, " ".join(CALL_ID_KEYS)),
     ("retry_of", identifier, "retryOf retry_of"),
     ("fallback_for", identifier, "fallbackFor fallback_for"),
     ("dependency", _dependency, "dependency"),
     ("depends_on", _identifiers, "dependsOn depends_on"),
     ("cache_age_ms", _amount, "cacheAgeMs cache_age_ms"),
 ]
-MEANINGS = {key: (field, read) for field, read, keys in _TABLE for key in keys.split()}
+_MEANINGS = {key: (field, read) for field, read, keys in _TABLE for key in keys.split()}
+FIRST_OUTPUT_EVENT = re.compile(r"first[_ ](?:output|token|chunk)|firstChunk|new_token", re.IGNORECASE)
+MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
+
+
+def meaning_of(key: str) -> tuple[str, Callable[[Any], Any]] | None:
+    """The field that a key gives, and how to read its value. Usage has a module of its own."""
+    return ("is_cut_off", _is_cut_off) if _FINISH_REASON.search(snake_case(key)) else _MEANINGS.get(key)
+
 
 # Content: what a span was given and what it gave back. Keys that hold a list spread over several
 # attributes, such as `llm.input_messages.0.message.role`, are named by the part before the index.
@@ -137,6 +190,9 @@ ARGUMENT_KEYS = (
     "gen_ai.tool.args",
     "ai.toolCall.args",
     "tool_arguments",
+    "gcp.vertex.agent.tool_call_args",
+    "langfuse.observation.input",
+    "traceloop.entity.input",
     "input.value",
     "mlflow.spanInputs",
     "arguments",
@@ -151,7 +207,7 @@ PROMPT_KEYS = (
     "gen_ai.prompt",
     "ai.prompt",
     "pydantic_ai.all_messages",
-    "traceloop.entity.input",
+    "gcp.vertex.agent.llm_request",
     "messages",
     "prompt",
 )
@@ -162,6 +218,7 @@ REPLY_KEYS = (
     "gen_ai.completion",
     "ai.response.text",
     "ai.response.toolCalls",
+    "gcp.vertex.agent.llm_response",
     "completion",
     "reply",
 )
@@ -170,6 +227,8 @@ RESULT_KEYS = (
     "gen_ai.output",
     "ai.toolCall.result",
     "tool_response",
+    "gcp.vertex.agent.tool_response",
+    "langfuse.observation.output",
     "output.value",
     "traceloop.entity.output",
     "mlflow.spanOutputs",
@@ -180,4 +239,4 @@ RESULT_KEYS = (
 )
 STACK_TRACE_KEYS = ("exception.stacktrace", "stacktrace", "stack_trace", "traceback", "stack")
 # What the recorder writes in place of content: its length and a keyed hash.
-REDACTED = re.compile(r"<redacted \d+ chars #[0-9a-f]+>")
+REDACTED = re.compile(r"<redacted (\d+) chars #[0-9a-f]+>")

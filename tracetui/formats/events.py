@@ -4,18 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TypedDict
 
 from msgspec import Meta, Raw, Struct
 
-from tracetui.formats.conventions import ARGUMENT_KEYS, MEANINGS
 from tracetui.formats.values import LARGEST_NUMBER
 
 if TYPE_CHECKING:
     Metadata = dict[str, Any]
     Unread = dict[str, Any]
 else:
-    # A typed decode keeps only the keys that a TypedDict names and skips the rest without building
-    # them, which is what keeps prompts out of memory. Events built by hand carry every key.
-    Metadata = TypedDict(
-        "Metadata", dict.fromkeys(MEANINGS, Any) | dict.fromkeys(ARGUMENT_KEYS, Raw), total=False
-    )
+    # A typed decode skips each value without building it, which is what keeps prompts out of memory.
+    # Events that are built by hand carry real values.
+    Metadata = dict[str, Raw]
     Unread = TypedDict("Unread", {})  # noqa: UP013
 
 Id = Annotated[str, Meta(min_length=1)]
@@ -53,12 +50,18 @@ class SpanEvent(_Event, tag="span_event"):
     span_id: Id
     name: str
     timestamp_ms: TimeMs | None
-    metadata: Unread | None = None
+    metadata: Metadata | None = None
 
 
 class TraceTermination(_Event, tag="trace_terminated"):
     timestamp_ms: TimeMs | None
     reason: str
+
+
+class TraceInfo(_Event, tag="trace"):
+    """What a format says of a whole run, in a record that is no span. It counts as the root's metadata."""
+
+    metadata: dict[str, Any]
 
 
 class InlineEvent(Struct, rename="camel", gc=False):
@@ -96,5 +99,5 @@ class Unreadable(Struct):
     message: str
 
 
-Event = SpanStart | SpanEnd | SpanEvent | TraceTermination | SpanRecord
+Event = SpanStart | SpanEnd | SpanEvent | TraceTermination | TraceInfo | SpanRecord
 NO_ID = Unreadable("The record has no trace id or no span id.")

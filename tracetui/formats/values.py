@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,6 +12,7 @@ from tracetui.formats.json_text import decode
 LARGEST_NUMBER = 1e20
 NO_PARENT = frozenset({None, "", "null", "None", "0" * 16})
 
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[.\- ]")
 _NUMBERS = (int, float)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 _EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
@@ -84,6 +86,11 @@ def parse_embedded_json(value: Any) -> Any:
         except (ValueError, RecursionError):
             break
     return value
+
+
+def snake_case(key: str) -> str:
+    """`gen_ai.usage.inputTokens` as `gen_ai_usage_input_tokens`."""
+    return _WORD_BREAK.sub("_", key).lower()
 
 
 def has_span_id(record: dict[str, Any]) -> bool:

@@ -2,12 +2,24 @@
 
 from collections.abc import Sequence
 from sys import intern
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanRecord, SpanStart, TraceTermination
+from tracetui.formats.conventions import FIRST_OUTPUT_EVENT
+from tracetui.formats.events import (
+    Event,
+    SpanEnd,
+    SpanEvent,
+    SpanRecord,
+    SpanStart,
+    TraceInfo,
+    TraceTermination,
+)
+from tracetui.formats.stated import stated_in, stated_in_event
+from tracetui.model.attributes import ATTRIBUTES_OF_KIND
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
-from tracetui.model.span import ATTRIBUTES_OF_KIND, STATUS_OF, Span, meaningful, with_attribute
+from tracetui.model.metadata import apply_metadata, apply_stated, true_status
+from tracetui.model.span import STATUS_OF, Span
 from tracetui.model.trace import Trace
 from tracetui.reading.records import BATCH_EVENTS, RecordRange, RecordRef
 
@@ -17,6 +29,10 @@ _INDEXES = tuple(range(BATCH_EVENTS))
 
 # Later than any time, and a whole number, so that adding to it loses nothing.
 _AFTER_ALL_TIMES = 10**21
+
+
+# Enough of an error's message to tell control flow by.
+_MESSAGE_START = 100
 
 
 class PendingLimits(NamedTuple):
@@ -66,6 +82,8 @@ class Assembler:
                 self._note(event, RecordRef(records, at))
             elif type(event) is TraceTermination:
                 forest.terminations.setdefault(trace_id, event)
+            elif type(event) is TraceInfo:
+                forest.trace_info.setdefault(trace_id, RecordRef(records, at))
 
     def evict(self, now: float) -> None:
         """Give up on the live ends that have waited too long, or that are too many."""
@@ -99,7 +117,7 @@ class Assembler:
         span = Span(sort_key, event.span_id, number, start, intern(event.name), attributes, records, at)
         trace.add(span, event.parent_span_id)
         if event.metadata:
-            span.apply_metadata(event.metadata)
+            apply_metadata(span, event.metadata)
         if self._forest.waiting_ends:
             self._end_if_waiting(trace, span)
         return span
@@ -115,22 +133,19 @@ class Assembler:
     ) -> None:
         span.ended_at_ms, span.end_records, span.end_at = end, records, at
         trace.ended += 1
-        status = "ok" if event.status == "ok" else STATUS_OF[event.status]
-        if status != "ok":
-            if status is None or status == "open":
-                status = "unknown"
-                complaint = f"has the status {event.status!r:.40}, which is not ok, error or cancelled"
-                self._report("unknown_status", event, RecordRef(records, at), complaint)
-            elif status == "error":
-                trace.failures.append(span)
-            if event.error_category:
-                span.attributes = with_attribute(span.attributes, "error_category", event.error_category)
-        span.status = status
         if type(event) is SpanEnd:
             if event.metadata:
-                span.apply_metadata(event.metadata)
+                apply_metadata(span, event.metadata)
             if event.name:
                 span.name = intern(event.name)
+        attributes = span.attributes
+        if event.status == "ok" and not (attributes.error_type or attributes.has_failed_result):
+            span.status = "ok"
+        else:
+            self._end_otherwise(trace, span, event, RecordRef(records, at))
+        if self._forest.stated_in_events:
+            for stated in self._forest.stated_in_events.pop((trace.id, span.id), ()):
+                apply_stated(span, stated, only_if_more=True)
         if end is None:
             return
         if end > trace.latest_ms:
@@ -138,6 +153,21 @@ class Assembler:
         if (start := span.started_at_ms) is not None and end < start:
             complaint = f"ends {start - end:.6g} ms before it starts, so its duration is taken as 0"
             self._report("end_before_start", event, RecordRef(records, at), complaint)
+
+    def _end_otherwise(self, trace: Trace, span: Span, event: SpanEnd | SpanRecord, ref: RecordRef) -> None:
+        status = STATUS_OF[event.status]
+        if status is None or status == "open":
+            status = "unknown"
+            complaint = f"has the status {event.status!r:.40}, which is not ok, error or cancelled"
+            self._report("unknown_status", event, ref, complaint)
+        if event.error_category and status != "ok":
+            span.note("error_category", event.error_category)
+        # Native events have no word for a status that was not set, and write `ok`.
+        word = (event.status or "unset").lower()
+        is_unset = word == "unset" or (word == "ok" and type(event) is SpanEnd)
+        span.status = true_status(span, status, event.error_message, is_unset=is_unset)
+        if span.status == "error":
+            trace.failures.append(span)
 
     def _add_record(self, trace: Trace, event: SpanRecord, records: RecordRange, at: int) -> None:
         finished = event.status == "ok" or STATUS_OF[event.status] != "open"
@@ -157,8 +187,7 @@ class Assembler:
         if event.terminated is not None:
             self._forest.terminations.setdefault(trace.id, TraceTermination(trace.id, None, event.terminated))
         for note in event.events or ():
-            if note.name == "first_output":
-                self._first_output(event, note.timestamp_ms)
+            self._read_event(event, note.name, note.timestamp_ms, note.metadata)
 
     def _replace(self, trace: Trace, span: Span, event: SpanRecord, records: RecordRange, at: int) -> None:
         """A finished record takes the place of the unfinished one."""
@@ -168,14 +197,14 @@ class Assembler:
             records,
             at,
         )
-        span.input_tokens = span.output_tokens = span.cost_usd = None
-        span.apply_metadata(event.metadata)
+        span.input_tokens = span.output_tokens = span.token_parts = span.cost_usd = None
+        apply_metadata(span, event.metadata)
         trace.move(span, event.timestamp_ms, event.parent_span_id)
 
     def _merge(self, trace: Trace, span: Span, part: SpanRecord, ref: RecordRef) -> None:
         """The span covers all its parts, is named by the earliest, and failed if any did."""
         self._moments_of(part).append(ref)
-        span.apply_metadata(part.metadata)
+        apply_metadata(span, part.metadata)
         start = span.sort_key if part.timestamp_ms is None else part.timestamp_ms
         if part.name and (not span.name or (start, part.name) < (span.sort_key, span.name)):
             span.name = intern(part.name)
@@ -189,7 +218,7 @@ class Assembler:
             trace.latest_ms = max(trace.latest_ms, span.ended_at_ms)
         if part.status == "error" and span.status != "error":
             span.status = "error"
-            span.attributes = with_attribute(span.attributes, "error_category", part.error_category)
+            span.note("error_category", part.error_category)
             trace.failures.append(span)
 
     def _hold(self, event: SpanEnd, ref: RecordRef) -> None:
@@ -198,8 +227,12 @@ class Assembler:
             self._repeated("duplicate_end", event, ref, "ended twice")
             return
         # What waits must not keep a prompt or a stack trace in memory.
-        event.error_message, event.metadata = None, meaningful(event.metadata)
-        forest.waiting_ends[key] = WaitingEnd(event, ref)
+        stated = stated_in(event.metadata) if event.metadata else None
+        event.error_message, event.metadata = (
+            event.error_message and event.error_message[:_MESSAGE_START],
+            None,
+        )
+        forest.waiting_ends[key] = WaitingEnd(event, ref, stated)
         if self._arrived_at is not None:
             forest.live_ends[key] = self._arrived_at
             self.evict(self._arrived_at)
@@ -207,12 +240,13 @@ class Assembler:
     def _end_if_waiting(self, trace: Trace, span: Span) -> None:
         if waiting := self._forest.waiting_ends.pop((trace.id, span.id), None):
             self._forest.live_ends.pop((trace.id, span.id), None)
+            if waiting.stated:
+                apply_stated(span, waiting.stated)
             self._end(trace, span, waiting.event, waiting.event.timestamp_ms, *waiting.ref)
 
     def _note(self, event: SpanEvent, ref: RecordRef) -> None:
         self._moments_of(event).append(ref)
-        if event.name == "first_output":
-            self._first_output(event, event.timestamp_ms)
+        self._read_event(event, event.name, event.timestamp_ms, event.metadata or {})
         if event.timestamp_ms is not None:
             latest = self._forest.latest_moments
             latest[event.trace_id] = max(event.timestamp_ms, latest.get(event.trace_id, event.timestamp_ms))
@@ -220,10 +254,19 @@ class Assembler:
     def _moments_of(self, event: SpanEvent | SpanRecord) -> list[RecordRef]:
         return self._forest.moments.setdefault(event.trace_id, {}).setdefault(event.span_id, [])
 
-    def _first_output(self, event: SpanEvent | SpanRecord, at_ms: float | None) -> None:
-        key, firsts = (event.trace_id, event.span_id), self._forest.first_outputs
-        if at_ms is not None:
-            firsts[key] = min(at_ms, firsts.get(key, at_ms))
+    def _read_event(
+        self, of: SpanEvent | SpanRecord, name: str, at_ms: float | None, metadata: dict[str, Any]
+    ) -> None:
+        forest, key = self._forest, (of.trace_id, of.span_id)
+        if at_ms is not None and FIRST_OUTPUT_EVENT.search(name):
+            forest.first_outputs[key] = min(at_ms, forest.first_outputs.get(key, at_ms))
+        if stated := stated_in_event(name, metadata):
+            trace = forest.by_id.get(of.trace_id)
+            # Always after the end, so that the order of the lines makes no difference.
+            if trace and (span := trace.by_id.get(of.span_id)) and span.status != "open":
+                apply_stated(span, stated, only_if_more=True)
+            else:
+                forest.stated_in_events.setdefault(key, []).append(stated)
 
     def _repeated(
         self, code: Code, event: SpanStart | SpanEnd | SpanRecord, ref: RecordRef, what: str

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tracetui.errors import TracetuiError
 from tracetui.formats.events import SpanEnd, TraceTermination
+from tracetui.formats.stated import Stated
 from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, clip_id
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -19,9 +20,10 @@ _LONGEST_SILENCE_MS = 24 * 3600 * 1000
 class WaitingEnd(NamedTuple):
     event: SpanEnd
     ref: RecordRef
+    stated: Stated | None = None
 
     def diagnostic(self, ending: str = "never started") -> Diagnostic:
-        event, ref = self
+        event, ref, _ = self
         message = f"Span {clip_id(event.span_id)} ended but {ending}."
         return Diagnostic("end_without_start", event.trace_id, event.span_id, ref.file, ref.line, message)
 
@@ -37,6 +39,9 @@ class Forest:
         self.terminations: dict[str, TraceTermination] = {}
         self.moments: dict[str, dict[str, list[RecordRef]]] = {}
         """By trace id and span id: `span_event` records, and the further parts of a split span."""
+        self.stated_in_events: dict[SpanKey, list[Stated]] = {}
+        """Until the span has ended."""
+        self.trace_info: dict[str, RecordRef] = {}
         self.first_outputs: dict[SpanKey, float] = {}
         self.latest_moments: dict[str, float] = {}
         self.diagnostics = Diagnostics()
@@ -79,6 +84,7 @@ class Forest:
 
     def first_output_ms(self, trace: Trace, span: Span) -> float | None:
         at_ms = self.first_outputs.get((trace.id, span.id)) if self.first_outputs else None
+        at_ms = span.attributes.first_output_at_ms if at_ms is None else at_ms
         if at_ms is not None and span.started_at_ms is not None:
             return round(max(at_ms - span.started_at_ms, 0), 3)
         return None if span.attributes.first_output_ms is None else round(span.attributes.first_output_ms, 3)

@@ -60,7 +60,8 @@ class Trace:
     @property
     def name(self) -> str:
         if self.roots:
-            return self.roots[0].name
+            # The OpenAI Agents SDK calls every root so.
+            return self.roots[0].label if self.roots[0].name == "task" else self.roots[0].name
         self._earliest_rootless = self._earliest_rootless or min(self.spans)
         return self._earliest_rootless.name
 

@@ -51,7 +51,11 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
     def on_mount(self) -> None:
         workarounds.exit_on_signals(self)
         self.state.scheduler.on_start = self._news.set
-        self.call_after_refresh(self.run_worker, self._keep_up)
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
+        self.state.options.is_on_screen = True
+        self.run_worker(self._keep_up)
 
     async def run_action(self, *args: Any, **options: Any) -> bool:
         """Keys, the footer and the palette all come through here."""

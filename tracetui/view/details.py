@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tracetui.analysis.conversation import Message, MessagePart, conversation_of
-from tracetui.analysis.headline import how_recovered, told_apart
+from tracetui.analysis.headline import distinct_label, how_recovered
+from tracetui.analysis.prices import price_of
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
 from tracetui.formats.values import parse_embedded_json
@@ -15,8 +16,9 @@ from tracetui.model.span import Span
 from tracetui.view import units
 from tracetui.view.json_lines import field_lines, indented, one_line, value_lines
 from tracetui.view.palette import GLYPHS, kind_role
+from tracetui.view.remarks import remarks
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line, clean, clip, pad, width_of
+from tracetui.view.text import Line, clean, clip, pad, width_of, wrap
 
 _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
 
@@ -32,11 +34,14 @@ class Details:
         content = self.content
         yield from _flow(list(self._outcome()), width)
         yield from _flow(list(self._measures()), width)
+        for role, remark in remarks(self.run, self.span):
+            yield from ([(text, role)] for text in wrap(remark, width))
         if not content.is_whole:
             yield [("The file has changed and no longer holds this span's records.", "warning")]
         if content.error_message:
             yield from value_lines(content.error_message, width, full=full, role=self.run.tone(self.span))
-        messages, metadata, events = conversation_of(content, self.span.kind)
+        prompt, reply, metadata, events = conversation_of(content, self.span.kind)
+        messages = prompt + reply
         sections = [
             ("Conversation" if self.span.kind != "tool" else "Call", _conversation(messages, width, full)),
             ("Metadata", field_lines(metadata, width, full=full)),
@@ -81,14 +86,14 @@ class Details:
         if not analysis:
             return
         recovery = analysis.recovery
-        inferred = " (inferred)" if span in recovery.links.inferred else ""
+        inferred = " (inferred)" if recovery.links.is_inferred(span) else ""
         number, total = recovery.attempt(span)
-        if span in recovery.called_again:
-            yield [("called again with other arguments (inferred)", "accent")]
+        if span in recovery.links.called_again:
+            yield [("called again; nothing shows that it is a retry", "accent")]
         elif total > 1:
             yield [(f"attempt {number} of {total}{inferred}", "accent")]
         if replaced := recovery.links.fallback_for.get(span):
-            yield [(f"fallback for {clean(told_apart(replaced, span))}{inferred}", "fallback")]
+            yield [(f"fallback for {clean(distinct_label(replaced, span))}{inferred}", "fallback")]
         if success := recovery.recovered_by.get(span):
             yield [(clean(how_recovered(analysis, success)), "recovered")]
 
@@ -109,8 +114,17 @@ class Details:
         scope = "subtree " if span.children else ""
         if tokens_in or tokens_out:
             yield _measure(f"{scope}tokens", f"{tokens_in:,} in, {tokens_out:,} out")
+        if parts := span.token_parts:
+            counts = {
+                "cached": parts.cached,
+                "cache written": parts.cache_written,
+                "reasoning": parts.reasoning,
+            }
+            yield from (_measure(name, f"{count:,}") for name, count in counts.items() if count)
         if cost:
             yield _measure(f"{scope}cost", units.dollars(cost))
+        if analysis and self.run.estimate.cost_usd and (price := price_of(span, analysis.usage)):
+            yield _measure("cost", units.cost(None, price))
 
     def _events(self, events: list[InlineEvent], width: int, full: bool) -> Iterator[Line]:
         for event in events:
@@ -129,6 +143,7 @@ class Details:
             "span": span.id,
             "parent": self.run.trace.parent_id(span),
             "run": self.run.trace.id,
+            "session": self.run.analysis and self.run.analysis.session_id,
             "started": units.clock(span.started_at_ms),
             "record": f"{place.file}:{place.line}",
         }

@@ -6,6 +6,8 @@ from typing import Literal
 from rich.color import Color, blend_rgb
 from rich.style import Style
 
+from tracetui.model.attributes import STANDARD_KINDS
+
 Scheme = Literal["dark", "light", "terminal", "mono"]
 _SCHEMES: tuple[Scheme, ...] = ("dark", "light", "terminal", "mono")
 
@@ -24,6 +26,7 @@ _ROLES = {
     "ok":         ("#7fcf8f",       "#1d7f45",       "green",            ""),
     "error":      ("#ff6b81",       "#c8233f",       "red",              "bold"),
     "recovered":  ("#f0b35e",       "#a86200",       "yellow",           ""),
+    "degraded":   ("#ff9668",       "#bd4b00",       "yellow",           ""),
     "warning":    ("#f0b35e",       "#a86200",       "yellow",           ""),
     "open":       ("#5fd4f0",       "#00789c",       "cyan",             ""),
     "cancelled":  ("#a3abc7",       "#666e89",       "dim",              ""),
@@ -52,16 +55,25 @@ GLYPHS = {
     "ok": "✓",
     "error": "✗",
     "recovered": "×",
+    "degraded": "◐",
     "open": "○",
     "cancelled": "⊘",
     "unknown": "?",
     "warning": "!",
 }
-_KINDS = frozenset({"run", "model", "tool", "retrieval", "decision", "fallback"})
+OUTCOME_ROLES = {
+    "failed": "error",
+    "incomplete": "open",
+    "stopped": "cancelled",
+    "degraded": "degraded",
+    "recovered": "recovered",
+    "unknown": "unknown",
+    "clean": "ok",
+}
 
 
 def kind_role(kind: str) -> str:
-    return kind if kind in _KINDS else "span"
+    return kind if kind in STANDARD_KINDS else "span"
 
 
 def colour(role: str, scheme: Scheme) -> str:

@@ -29,6 +29,7 @@ class Printout:
         """With `matches`, only they and their ancestors get rows."""
         self._analysis, self._width, self._matches = analysis, width, matches
         self._run = run = RunView(analysis.forest, analysis.trace, analysis)
+        run.findings, run.estimate = analysis.findings, analysis.estimate
         self._spans = analysis.outline.spans
         if critical_path:
             run.path = analysis.critical_path
@@ -41,10 +42,14 @@ class Printout:
         run = self._run
         title: Line = [(" " + clip(run.trace.name, 80), "bold"), ("  " + clip(run.trace.id, 64), "muted")]
         yield joined([title, *totals(run)], ("  ", ""))
-        yield [(" ", ""), *headline_line(headline(self._analysis))]
+        yield [(" ", ""), *headline_line(headline(self._analysis, run.findings))]
+        for name, text in (("Goal", self._analysis.goal), ("Session", self._analysis.session_id)):
+            if text:
+                yield [(f" {name} ", "muted"), (clip(text, max(self._width - 10, 20)), "")]
         if run.path:
             yield [(" ", ""), path_legend(run.path)]
         yield from self.rows(self._spans)
+        yield from self._finding_lines()
 
     def rows(self, spans: Iterable[Span]) -> Iterator[Line]:
         """The tree and the timeline side by side, under their titles."""
@@ -56,6 +61,14 @@ class Printout:
             if self._run.visible.needs_heading(span):
                 yield tree.line(row._replace(is_heading=True))
             yield [*tree.line(row), ("│", "grid"), *timeline.line(span)]
+
+    def _finding_lines(self) -> Iterator[Line]:
+        for finding in self._analysis.findings:
+            yield [
+                (f" ! {finding.code:<21}", "warning"),
+                (clean(finding.message), ""),
+                (f"  span {clip(finding.span_id, 64)}", "muted"),
+            ]
 
     def detail_lines(self) -> Iterator[Line]:
         for span in self._matches or self._spans:

@@ -4,38 +4,51 @@ from collections.abc import Sequence
 
 from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.headline import Clause
+from tracetui.analysis.prices import Estimate
+from tracetui.analysis.summary import Summary
 from tracetui.view import units
-from tracetui.view.palette import GLYPHS
+from tracetui.view.palette import GLYPHS, OUTCOME_ROLES
 from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, Piece, clip, joined
 
-# Finding the status of a trace reads every root.
-_FEW_ROOTS = 1000
+# Work that ends this long after the roots is more than clocks that differ.
+_OUTLASTING_MS = 1000
 
 
 def totals(run: RunView) -> list[Line]:
-    """The most telling first. Counts are live; the rest is as of the last `analysis`."""
-    trace, summary = run.trace, run.analysis.summary if run.analysis else None
-    status = trace.status if len(trace.roots) <= _FEW_ROOTS else summary.status if summary else "unknown"
-    parts: list[Line] = [[(f"{GLYPHS[status]} {status}", f"{status} bold")]]
-    if summary and summary.outcome == "incomplete" and status != "open":
-        parts[0].append((", incomplete", "open"))
-    if status == "open" and trace.first.started_at_ms is not None:
+    """The most telling first. The counts of spans are live; the rest is as of the last `analysis`."""
+    trace, analysis = run.trace, run.analysis
+    summary = analysis and analysis.summary
+    parts: list[Line] = []
+    if summary:
+        role = OUTCOME_ROLES[summary.outcome]
+        parts.append([(f"{GLYPHS[role]} {summary.outcome}", f"{role} bold")])
+    if trace.first.status == "open" and trace.first.started_at_ms is not None:
         parts.append([(units.estimate(run.until_ms - trace.first.started_at_ms), "open")])
     elif summary and summary.wall_ms is not None:
         parts.append([(units.duration(summary.wall_ms), ""), (" wall", "muted")])
+        if (beyond_ms := run.until_ms - (summary.started_at_ms or 0) - summary.wall_ms) >= _OUTLASTING_MS:
+            parts[-1].append((f", work went on for {units.duration(beyond_ms)}", "warning"))
     parts.append([(units.counted(len(trace.spans), "span"), "muted")])
-    if failed := len(trace.failures):
-        parts.append(
-            [(f"{failed:,} failed", "recovered" if summary and summary.recovered == failed else "error")]
-        )
+    if len(trace.roots) > 1:
+        parts.append([(f"{len(trace.roots):,} roots", "warning")])
+    if summary and summary.failed:
+        role = "recovered" if summary.recovered == summary.failed else "error"
+        parts.append([(units.counted(summary.failed, "failure"), role)])
     if trace.open_count:
         parts.append([(f"{trace.open_count:,} open", "open")])
-    if summary and summary.tokens:
-        parts.append([(f"{units.compact(summary.tokens)} tok", "muted")])
-    if summary and summary.cost_usd:
-        parts.append([(units.dollars(summary.cost_usd), "muted")])
-    return parts
+    return parts + [
+        [(figure, "muted")] for figure in (_usage(summary, run.estimate) if summary else ()) if figure
+    ]
+
+
+def _usage(summary: Summary, estimate: Estimate) -> tuple[str, str]:
+    is_complete = summary.usage_complete
+    tokens = f"{units.compact(summary.tokens)} tok" if summary.tokens else ""
+    return (
+        units.at_least(tokens, is_complete=is_complete),
+        units.cost(summary.cost_usd, estimate.cost_usd, is_complete=is_complete and estimate.is_whole),
+    )
 
 
 def path_legend(path: CriticalPath) -> Piece:

@@ -3,7 +3,9 @@
 from collections.abc import Container
 
 from tracetui.analysis.critical_path import CriticalPath
+from tracetui.analysis.findings import Finding
 from tracetui.analysis.headline import brief_error
+from tracetui.analysis.prices import Estimate
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.forest import Forest
@@ -26,6 +28,9 @@ class RunView:
         self.matches: Container[Span] = ()
         self.path: CriticalPath | None = None
         """Set while the critical path is asked for."""
+        self.findings: list[Finding] = []
+        self.estimate = Estimate()
+        """Both come later than `analysis`: one reads the input, and the other imports the prices."""
         self.is_settled = True
         """While it is not, a span that is merely open lacks nothing."""
         self.axis = TimeAxis()

@@ -8,12 +8,11 @@ from typing import Any, Generic, TypeVar
 from tracetui.analysis.stats import OperationStats
 from tracetui.analysis.summary import Summary
 from tracetui.view import units
-from tracetui.view.palette import GLYPHS, kind_role
+from tracetui.view.palette import GLYPHS, OUTCOME_ROLES, kind_role
 from tracetui.view.text import Line, cells, clip, pad
 
 T = TypeVar("T")
 
-OUTCOME_ROLES = {"clean": "ok", "recovered": "recovered", "failed": "error", "incomplete": "open"}
 _GAP = "  "
 
 
@@ -26,14 +25,23 @@ class Column(Generic[T]):
     numeric: bool = True
     dispensable: int = 0
     """On a narrow screen the columns with the highest numbers go first."""
+    qualify: Callable[[T, str], str] = lambda _, text: text
 
     def text(self, item: T) -> str:
         value = self.value(item)
-        return "" if value is None else self.show(value)
+        return "" if value is None else self.qualify(item, self.show(value))
 
 
 def _count(count: int) -> str:
     return f"{count:,}" if count else ""
+
+
+def _at_least(item: Summary | OperationStats, figure: str) -> str:
+    return units.at_least(figure, is_complete=item.usage_complete)
+
+
+def _cost(stats: OperationStats, _: str) -> str:
+    return units.cost(stats.cost_usd, stats.estimated_cost_usd, is_complete=stats.usage_complete)
 
 
 def _outcome(outcome: str) -> str:
@@ -43,7 +51,6 @@ def _outcome(outcome: str) -> str:
 RUN_COLUMNS: Sequence[Column[Summary]] = (
     Column("Run", lambda run: run.trace_id, role=lambda _: "muted", numeric=False),
     Column("Name", lambda run: run.name, numeric=False),
-    Column("Status", lambda run: run.status, role=lambda run: run.status, numeric=False, dispensable=2),
     Column(
         "Outcome", lambda run: run.outcome, _outcome, lambda run: OUTCOME_ROLES[run.outcome], numeric=False
     ),
@@ -57,8 +64,8 @@ RUN_COLUMNS: Sequence[Column[Summary]] = (
         lambda run: "error" if run.failed > run.recovered else "recovered",
     ),
     Column("Open", lambda run: run.open, _count, lambda _: "open"),
-    Column("Tokens", lambda run: run.tokens, units.compact, dispensable=1),
-    Column("Cost", lambda run: run.cost_usd, units.dollars, dispensable=3),
+    Column("Tokens", lambda run: run.tokens, units.compact, dispensable=1, qualify=_at_least),
+    Column("Cost", lambda run: run.cost_usd, units.dollars, dispensable=3, qualify=_at_least),
 )
 
 STATS_COLUMNS: Sequence[Column[OperationStats]] = (
@@ -76,9 +83,14 @@ STATS_COLUMNS: Sequence[Column[OperationStats]] = (
     Column("Retries", lambda stats: stats.retries, _count, lambda _: "recovered"),
     Column("p50", lambda stats: stats.p50_ms, units.duration, dispensable=1),
     Column("p95", lambda stats: stats.p95_ms, units.duration),
-    Column("Self time", lambda stats: stats.self_ms, units.duration, lambda _: "bold"),
-    Column("Tokens", lambda stats: stats.tokens, units.compact),
-    Column("Cost", lambda stats: stats.cost_usd, units.dollars, dispensable=2),
+    Column("Self time sum", lambda stats: stats.self_ms, units.duration, lambda _: "bold"),
+    Column("Tokens", lambda stats: stats.tokens, units.compact, qualify=_at_least),
+    Column(
+        "Cost",
+        lambda stats: (stats.cost_usd or 0) + (stats.estimated_cost_usd or 0),
+        dispensable=2,
+        qualify=_cost,
+    ),
 )
 
 

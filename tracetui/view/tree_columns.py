@@ -27,7 +27,11 @@ def _kind(run: RunView, span: Span) -> Piece:
 def _tokens(run: RunView, span: Span) -> Piece:
     assert run.analysis
     tokens = sum(run.analysis.subtree_usage.of(span)[:2])
-    return units.compact(tokens or None), "" if any(run.analysis.usage.counted(span)[:2]) else "faint"
+    lacks_some = not span.parent and not run.analysis.usage.is_complete
+    figure = units.compact(tokens or None)
+    return f"≥{figure}" if figure and lacks_some else figure, "" if run.analysis.usage.counted(
+        span
+    ).tokens else "faint"
 
 
 def _time(run: RunView, span: Span) -> Piece:

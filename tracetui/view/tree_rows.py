@@ -118,12 +118,14 @@ class RowRenderer:
 
 def _link_notes(analysis: TraceAnalysis, span: Span) -> list[Piece]:
     recovery, notes = analysis.recovery, []
-    inferred = " inferred" if span in recovery.links.inferred else ""
+    inferred = " inferred" if recovery.links.is_inferred(span) else ""
     number, total = recovery.attempt(span)
-    if span in recovery.called_again:
+    if span in recovery.links.called_again:
         notes.append(("↻ called again", "accent"))
     elif total > 1:
         notes.append((f"↻ {number}/{total}{inferred}", "accent"))
     if span in recovery.links.fallback_for or span.kind == "fallback":
         notes.append((f"↳ fallback{inferred}", "fallback"))
+    if span in analysis.calls.same_as:
+        notes.append(("same call", "faint"))
     return notes

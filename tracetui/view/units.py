@@ -48,6 +48,15 @@ def dollars(cost: float | None) -> str:
     return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}" if cost >= 0.0001 else "<$0.0001"
 
 
+def at_least(figure: str, *, is_complete: bool) -> str:
+    return figure if is_complete or not figure else f"≥ {figure}"
+
+
+def cost(reported: float | None, estimated: float | None, *, is_complete: bool = True) -> str:
+    total = at_least(dollars((reported or 0) + (estimated or 0)), is_complete=is_complete)
+    return f"{total} est." if estimated else total
+
+
 def size(count: int) -> str:
     return (
         f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB" if count >= 1e3 else f"{count} B"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from tracetui.analysis.links import Links
 from tracetui.analysis.recovery import Recovery
-from tracetui.analysis.retries import Links
 from tracetui.analysis.retry_counts import RetryHistory, is_fallback, is_retry
 from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import Cap, Examples, Learned, Rule, home_of

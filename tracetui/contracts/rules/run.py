@@ -93,10 +93,10 @@ class MaxTokens(Cap):
     sections, key, least = ("run",), "max_tokens", 0
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
-        usage = run.analysis.usage
-        if usage.input_tokens is None and usage.output_tokens is None:
+        tokens = run.analysis.summary.tokens
+        if tokens is None:
             run.warn("max_tokens cannot judge a run that reports no tokens")
-        elif (tokens := (usage.input_tokens or 0) + (usage.output_tokens or 0)) > self.setting:
+        elif tokens > self.setting:
             complaint = f"heads a run of {tokens:,} tokens, over max_tokens {self.setting:,}"
             yield self.violation(run.trace.first, complaint)
 

@@ -1,6 +1,7 @@
 """The rules on a span's children and descendants."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from tracetui.analysis.ancestry import Nearest
@@ -25,16 +26,17 @@ class SpanRule(Rule):
     def parse(self, value: Value) -> object:
         return self.place.selectors.parse_all(value.items())
 
-    def counter(self, run: JudgedRun, selector: Selector) -> Callable[[Span], int]:
-        """Counts a span's children or descendants that match."""
+    def counter(self, run: JudgedRun, positions: Sequence[int]) -> Callable[[Span], int]:
+        """Counts a span's children or descendants that stand at `positions`."""
         if self.relative == "child":
-            return run.count_by_parent(selector).__getitem__
-        return lambda span: _count_beneath(run, span, run.positions.get(selector, ()))
+            spans = run.analysis.outline.spans
+            return Counter([spans[at].parent for at in positions]).__getitem__
+        return lambda span: _count_beneath(run, span, positions)
 
     def missing(self, run: JudgedRun, choices: Sequence[Selector]) -> Iterator[Violation]:
         spans = run.matching(self.place.owner)
         for selector in choices:
-            count = self.counter(run, selector)
+            count = self.counter(run, run.positions.get(selector, ()))
             spans = [span for span in spans if not count(span)]
         for span in spans:
             pending = not run.settled and (
@@ -79,7 +81,7 @@ class MaxCount(SpanRule):
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
         for selector, most in self.setting.items():
-            count = self.counter(run, selector)
+            count = self.counter(run, run.call_positions(selector))
             for span in run.matching(self.place.owner):
                 if (found := count(span)) > most:
                     what = f"{self.relative if found == 1 else self.place.section} {clip_name(selector.text)}"
@@ -96,9 +98,12 @@ class Forbid(SpanRule):
         # Only the nearest owner is named, so that each offender is listed once.
         owners = Nearest(is_owner)
         for selector in self.setting:
+            named_calls = set()
             for span in run.matching(selector):
+                call = run.analysis.calls.same_as.get(span, span)
                 owner = span.parent if self.relative == "child" else owners.above(span)
-                if owner and is_owner(owner):
+                if owner and is_owner(owner) and call not in named_calls:
+                    named_calls.add(call)
                     why = "" if selector.text == span.label else f": it matches {clip_name(selector.text)}"
                     yield self.violation(span, f"is a forbidden {self.relative} of {named(owner)}{why}")
 

@@ -33,7 +33,7 @@ def _span(span: dict[str, Any], trace_id: Any, origin: dict[str, Any] | None) ->
         span.get("operationName"),
         time_ms(start, _MICROS_PER_MS),
         None if start is None or duration is None else time_ms(start + duration, _MICROS_PER_MS),
-        "error" if failed else "ok",
+        "error" if failed else otel.status_word(tags.get("otel.status_code")),
         tags.get("otel.status_description"),
         tags,
         [_log(log) for log in dicts_in(logs)] if (logs := span.get("logs")) else None,

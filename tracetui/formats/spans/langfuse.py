@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from tracetui.formats.conventions import kind_of
-from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, Unreadable
+from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, TraceInfo, Unreadable
+from tracetui.formats.token_usage import holds_usage
 from tracetui.formats.values import (
     as_dict,
     dicts_in,
@@ -41,6 +42,9 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     # The UI's download holds the same observations in both places.
     for observation in dicts_in(record.get("observations")) or dicts_in(trace.get("observations")):
         yield _span(observation, trace.get("id"))
+    if trace_id := identifier(trace.get("id")):
+        said = {key: trace[key] for key in ("sessionId", "userId", "tags", "release") if trace.get(key)}
+        yield TraceInfo(trace_id, said | ({"traceName": trace["name"]} if trace.get("name") else {}))
 
 
 def _span(observation: dict[str, Any], trace_id: Any) -> SpanRecord | Unreadable:
@@ -62,7 +66,9 @@ def _span(observation: dict[str, Any], trace_id: Any) -> SpanRecord | Unreadable
     }
     if as_dict(get("usage")).get("unit") not in (None, "TOKENS"):
         # Characters, seconds or images are no tokens.
-        amounts, metadata["billedUsage"] = {"costUsd": amounts["costUsd"]}, metadata.pop("usage")
+        amounts, billed = {"costUsd": amounts["costUsd"]}, metadata.pop("usage")
+        metadata = {key: value for key, value in metadata.items() if not holds_usage(key)}
+        metadata["billedUnits"] = billed
     if not any(amounts.values()):
         metadata.pop("usage", None)  # Zeros, on an observation that used nothing.
     metadata |= {key: amount for key, amount in amounts.items() if amount}

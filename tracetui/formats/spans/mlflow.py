@@ -17,7 +17,17 @@ def claims(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     for span in dicts_in(record["data"]["spans"]):
         span["attributes"] = {key: _decoded(value) for key, value in as_dict(span.get("attributes")).items()}
+        if not (span.get("parent_span_id") or span.get("parent_id")):
+            span["attributes"] = _said_of_run(as_dict(record["info"])) | span["attributes"]
         yield from otel_sdk.read(span) if "context" in span else (otlp.read_span(span, {}),)
+
+
+def _said_of_run(info: dict[str, Any]) -> dict[str, Any]:
+    """The session, the user, and the tags that are not MLflow's own."""
+    metadata = as_dict(info.get("trace_metadata", info.get("request_metadata")))
+    said = {key: metadata[key] for key in ("mlflow.trace.session", "mlflow.trace.user") if key in metadata}
+    tags = {key: value for key, value in as_dict(info.get("tags")).items() if not key.startswith("mlflow.")}
+    return said | ({"tags": tags} if tags else {})
 
 
 def _decoded(value: Any) -> Any:

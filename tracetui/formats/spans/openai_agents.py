@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracetui.formats.conventions import kind_of
-from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, SpanRecord, Unreadable
+from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, SpanRecord, TraceInfo, Unreadable
 from tracetui.formats.values import as_dict, identifier, text, time_ms
 
 
@@ -15,7 +15,11 @@ def claims(record: dict[str, Any]) -> bool:
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     get = record.get
     if get("object") == "trace":
-        return  # It has no times and no outcome, so it is no span.
+        # It has no times and no outcome, so it is no span.
+        if trace_id := identifier(get("id")):
+            said = {key: get(key) for key in ("workflow_name", "group_id") if get(key)}
+            yield TraceInfo(trace_id, as_dict(get("metadata")) | said)
+        return
     trace_id, span_id = identifier(get("trace_id")), identifier(get("id"))
     if not trace_id or not span_id:
         yield NO_ID
@@ -24,6 +28,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     name, error = _name(data), get("error")
     if usage := as_dict(data.get("data")).get("usage"):
         data.setdefault("usage", usage)
+    if as_dict(data.get("data")).get("sdk_span_type") == "task":
+        data["workflow_name"] = data["data"].get("name")
     if error:
         data["error"] = error
     details = as_dict(as_dict(error).get("data")).get("error")

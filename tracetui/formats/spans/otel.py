@@ -5,7 +5,7 @@ from typing import Any
 from tracetui.formats.events import NO_ID, PLAIN_KIND, InlineEvent, SpanRecord, Unreadable
 from tracetui.formats.values import number, otel_id, text
 
-_STATUS_CODES = {"None": "ok", "": "ok", "0": "ok", "1": "ok", "2": "error"}
+_STATUS_CODES = {"None": "unset", "": "unset", "0": "unset", "1": "ok", "2": "error"}
 # OTLP has no place for these, so `export` writes them as attributes and reading takes them back.
 OWN_PREFIX = "tracetui."
 _OWN_MARK = OWN_PREFIX + "kind"
@@ -41,6 +41,8 @@ def span(
         return NO_ID
     if not ended_at_ms and started_at_ms != ended_at_ms:
         status, ended_at_ms = "open", None
+    if status == "unset" and "error.type" not in attributes:
+        status = "ok"
     record = SpanRecord(
         trace_id,
         span_id,
@@ -63,6 +65,13 @@ def span(
     elif "logfire.span_type" in attributes:
         _read_logfire(record)
     return record
+
+
+def note_dropped(attributes: dict[str, Any], dropped_attributes: Any, dropped_events: Any) -> None:
+    """Under the keys that OpenTelemetry gives these counts in formats without a field for them."""
+    for what, count in (("attributes", dropped_attributes), ("events", dropped_events)):
+        if number(count):
+            attributes[f"otel.dropped_{what}_count"] = number(count)
 
 
 def link(trace_id: Any, span_id: Any, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,12 @@ def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadabl
         origin = {**origin, "kind": kind}
     if links := get("links"):
         origin = {**origin, "links": [_link(link) for link in dicts_in(links)]}
+    metadata = attributes(get("attributes"))
+    otel.note_dropped(
+        metadata,
+        get("droppedAttributesCount", get("dropped_attributes_count")),
+        get("droppedEventsCount", get("dropped_events_count")),
+    )
     return otel.span(
         otel_id(trace_id, 32),
         otel_id(span_id, 16),
@@ -59,7 +65,7 @@ def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadabl
         time_ms(end, _NANOS_PER_MS),
         otel.status_word(code),
         message,
-        attributes(get("attributes")),
+        metadata,
         [_event(event) for event in dicts_in(events)] if (events := get("events")) else None,
         origin or None,
     )

@@ -9,14 +9,16 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from tracetui.formats.conventions import ARGUMENT_KEYS, MEANINGS
 from tracetui.formats.events import InlineEvent, SpanRecord
 from tracetui.formats.json_text import MAX_NESTING, decode, nests_too_deep
 from tracetui.formats.spans import otel, otlp
+from tracetui.formats.stated import is_read
 from tracetui.formats.values import otel_id
+from tracetui.memo import Memo
 
-_NEEDED_KEYS = frozenset({*MEANINGS, *ARGUMENT_KEYS, *otel.READ_KEYS})
-_NEEDED_EVENTS = ("exception", "first_output")
+_IS_NEEDED: Memo[str, bool] = Memo(
+    lambda key: is_read(key) or key in (*otel.READ_KEYS, "exception.type", "exception.message")
+)
 _NO_VALUES = Raw(b"[]")
 _Nanos = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
@@ -65,6 +67,8 @@ class _Span(Struct, rename="camel", gc=False):
     attributes: tuple[_Attribute, ...] = ()
     events: tuple[_Event, ...] = ()
     status: _Status = _Status()
+    dropped_attributes_count: int = 0
+    dropped_events_count: int = 0
 
 
 class _ScopeSpans(Struct, gc=False):
@@ -107,18 +111,22 @@ def read(text: bytes) -> list[SpanRecord]:
                     span.name,
                     (span.start_time_unix_nano + 500) // 1000 / 1000,
                     (span.end_time_unix_nano + 500) // 1000 / 1000,
-                    otel.status_word(status.code) if status.code else "ok",
+                    otel.status_word(status.code) if status.code else "unset",
                     status.message,
                     {
                         pair.key: pair.value.string_value or _unboxed(pair.value)
                         for pair in span.attributes
-                        if pair.key in _NEEDED_KEYS
+                        if _IS_NEEDED[pair.key]
                     },
                     _inline_events(span.events) if span.events else None,
                     None,
                 )
                 if type(record) is not SpanRecord:
                     raise ValueError
+                if span.dropped_attributes_count or span.dropped_events_count:
+                    otel.note_dropped(
+                        record.metadata, span.dropped_attributes_count, span.dropped_events_count
+                    )
                 records.append(record)
     if not records:
         raise ValueError
@@ -139,8 +147,11 @@ def _inline_events(events: tuple[_Event, ...]) -> list[InlineEvent]:
         InlineEvent(
             event.name,
             (event.time_unix_nano + 500) // 1000 / 1000,
-            {pair.key: pair.value.string_value or _unboxed(pair.value) for pair in event.attributes},
+            {
+                pair.key: pair.value.string_value or _unboxed(pair.value)
+                for pair in event.attributes
+                if _IS_NEEDED[pair.key]
+            },
         )
         for event in events
-        if event.name in _NEEDED_EVENTS
     ]

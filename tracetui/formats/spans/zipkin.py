@@ -35,7 +35,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         get("name"),
         time_ms(start, _MICROS_PER_MS),
         None if start is None or duration is None else time_ms(start + duration, _MICROS_PER_MS),
-        "error" if failed else "ok",
+        "error" if failed else otel.status_word(tags.get("otel.status_code")),
         tags.get("error"),
         tags,
         events or None,

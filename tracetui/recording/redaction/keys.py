@@ -4,6 +4,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from tracetui.formats import conventions
+from tracetui.formats.token_usage import holds_usage
 from tracetui.recording.redaction.credentials import masked, may_be_a_count, names_a_secret, words_of
 
 
@@ -56,7 +57,7 @@ def read_key(key: str) -> tuple[str, Holds]:
 
 
 def _holds(key: str) -> Holds:
-    if key in conventions.MEANINGS:
+    if conventions.meaning_of(key) or holds_usage(key):
         return Holds.MEANING
     if key in conventions.STACK_TRACE_KEYS:
         return Holds.STACK_TRACE

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from tracetui.formats.conventions import REDACTED
-from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanStart, TraceTermination
+from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanStart, TraceInfo, TraceTermination
 from tracetui.formats.json_text import MAX_NESTING
 from tracetui.formats.values import number, parse_embedded_json
 from tracetui.recording.json_values import Description
@@ -62,6 +62,8 @@ class Redaction:
         if isinstance(event, TraceTermination):
             event.reason = self.text(event.reason)
             return
+        if isinstance(event, TraceInfo):
+            raise TypeError("Only native events can be redacted.")
         if event.name:
             event.name = self.text(event.name)
         if event.metadata:

@@ -48,7 +48,7 @@ class DetailsPane(TextPane):
         if self.is_full and self._basis and (self.top or self in self.state.scheduler.tasks):
             return
         openness = (run.until_ms, run.is_settled) if span.status == "open" else None
-        basis = (run.analysis, run.path, run.axis.origin, openness)
+        basis = (run.analysis, run.findings, run.estimate, run.path, run.axis.origin, openness)
         if basis != self._basis:
             self._basis = basis
             details = Details(run, span, self._shown or Content({}, []))

@@ -4,6 +4,7 @@ import time
 from functools import lru_cache
 from pathlib import PurePath
 
+from tracetui.analysis.findings import Finding
 from tracetui.analysis.headline import headline
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.diagnostics import clip_id
@@ -59,7 +60,7 @@ class RunHeader(Pane, can_focus=False):
             return [(clean(feed.error), "error")]
         if not run.analysis:
             return [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
-        clauses = _headline_of(run.analysis)
+        clauses = _headline_of(run.analysis, tuple(run.findings))
         if violation := self.state.problems.first_violation:
             others = [("   ", ""), *clauses] if clauses[0][1] != "ok" else []
             return [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
@@ -90,9 +91,9 @@ class RunHeader(Pane, can_focus=False):
 
 
 @lru_cache(maxsize=1)
-def _headline_of(analysis: TraceAnalysis) -> Line:
+def _headline_of(analysis: TraceAnalysis, findings: tuple[Finding, ...]) -> Line:
     """Remembered, because finding out why a span failed reads the file."""
-    return headline_line(headline(analysis))
+    return headline_line(headline(analysis, findings))
 
 
 def _meter(progress: float) -> Line:

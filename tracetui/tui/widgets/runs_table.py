@@ -10,7 +10,8 @@ from tracetui.model.trace import Trace
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.table import Table
 from tracetui.view import units
-from tracetui.view.tables import OUTCOME_ROLES, RUN_COLUMNS
+from tracetui.view.palette import OUTCOME_ROLES
+from tracetui.view.tables import RUN_COLUMNS
 from tracetui.view.text import Line, clip
 
 

@@ -17,7 +17,7 @@ class StatsTable(Table[OperationStats]):
         key("enter", "go_to_largest", footer="largest span"),
         key("a", "toggle_scope", footer="this run or all"),
     ]
-    columns, first_sorted_by = STATS_COLUMNS, "Self time"
+    columns, first_sorted_by = STATS_COLUMNS, "Self time sum"
     _all_runs = False
     _tallies: Mapping[Hashable, Tally] = {}
 

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from tracetui.analysis.prices import Estimate
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
@@ -27,6 +28,8 @@ class ViewOptions:
     """Whether the query is still being typed. Filtering by it could take the cursor's span away."""
     only_matches: bool = False
     critical_path: bool = False
+    is_on_screen: bool = False
+    """Prices take a fifth of a second to import, so they wait for the first frame."""
 
 
 @dataclass(eq=False)
@@ -51,6 +54,8 @@ class OpenRun(RunView):
         self.is_ticking = False
         self.is_worth_analysing = False
         self._analyses, self._options = analyses, options
+        self._findings: Derived[TraceAnalysis] = Derived(scheduler)
+        self._priced: Derived[TraceAnalysis] = Derived(scheduler)
         self._path: Derived[TraceAnalysis] = Derived(scheduler)
         self._filtered: Derived[FilteredSpans] = Derived(scheduler)
         self._query: Query | None = None
@@ -73,10 +78,16 @@ class OpenRun(RunView):
         latest = self.latest.value
         self.analysis = latest if self.is_worth_analysing else None
         self.cursor.outline = latest.outline if latest and latest.version == trace.version else None
+        if self.analysis:
+            self._findings.keep(self.analysis, self._prepare(self.analysis, "findings"))
+            if options.is_on_screen:
+                self._priced.keep(self.analysis, self._prepare(self.analysis, "estimate"))
         if options.critical_path:
             self._path.keep(trace.version, self._analyse("critical_path"), "Finding the critical path")
         else:
             self._path.clear()
+        self.findings = self._findings.value.findings if self._findings.value else []
+        self.estimate = self._priced.value.estimate if self._priced.value else Estimate()
         self.path = self._path.value.critical_path if self._path.value else None
         self._update_matches()
         self._update_rows()
@@ -96,7 +107,7 @@ class OpenRun(RunView):
         self.axis.cover(start_ms, self.until_ms)
 
     def close(self) -> None:
-        for derived in (self.latest, self.found, self._filtered, self._path):
+        for derived in (self.latest, self._findings, self._priced, self.found, self._filtered, self._path):
             derived.pause()
 
     def go_to(self, span: Span) -> None:
@@ -134,7 +145,9 @@ class OpenRun(RunView):
             self.cursor.scroll_to(span, outline.depth(span))
 
     def _analyse(self, *parts: str) -> Job[TraceAnalysis]:
-        analysis = self._analyses.of(self.trace)
+        return (yield from self._prepare(self._analyses.of(self.trace), *parts))
+
+    def _prepare(self, analysis: TraceAnalysis, *parts: str) -> Job[TraceAnalysis]:
         yield from analysis.prepare(*parts)
         return analysis
 

@@ -1,5 +1,6 @@
-"""What the panel lists: contract violations, diagnostics, and what is still awaited."""
+"""What the panel lists: contract violations, findings, diagnostics, and what is still awaited."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
 
 from tracetui.analysis.live_diagnostics import find_diagnostics
@@ -31,9 +32,16 @@ class Group(NamedTuple):
     role: str
 
 
+class PlacedFinding(NamedTuple):
+    message: str
+    span_id: str
+    file: str
+    line: int
+
+
 class Entry(NamedTuple):
     group: Group
-    found: "Violation | Diagnostic"
+    found: "Violation | Diagnostic | PlacedFinding"
 
 
 class Listed(NamedTuple):
@@ -69,7 +77,13 @@ class Problems:
             is_judged = (
                 self._contract and run and (self.is_requested or len(run.trace.spans) <= _JUDGED_SPANS)
             )
-            basis = feed.forest.version, feed.bytes_read, settled, is_judged and run and run.latest.basis
+            basis: tuple[object, ...] = (
+                feed.forest.version,
+                feed.bytes_read,
+                settled,
+                is_judged and run and run.latest.basis,
+            )
+            basis += (run and run.findings,)
             self._listed.keep(basis, self._list(feed, run, settled, bool(is_judged)))
         self.entries, counts = self._listed.value or Listed([], [])
         self.counts = joined(counts)
@@ -83,6 +97,8 @@ class Problems:
             _add_verdict(listed, judge(self._contract, run.analysis, settled=run.is_settled))
         elif self._contract and run:
             listed.counts.append([("Contract not judged yet", "open")])
+        if run and run.findings:
+            _add_findings(listed, run)
         diagnostics = yield from find_diagnostics(feed.loader, [run.trace] if run else [], settled=settled)
         if run and (unattached := run.trace.unattached_count):
             listed.counts.append([(f"Unattached {unattached:,}", "warning" if run.is_settled else "muted")])
@@ -103,6 +119,16 @@ def _add_verdict(listed: Listed, verdict: "Verdict") -> None:
         listed.counts.append([(f"Contract ✗ {len(broken):,}", "error")])
     else:
         listed.counts.append([("Contract pending", "open") if pending else ("Contract ✓", "ok")])
+
+
+def _add_findings(listed: Listed, run: OpenRun) -> None:
+    sizes = Counter(finding.code for finding in run.findings)
+    groups = {code: Group(code, size, "warning") for code, size in sizes.items()}
+    for finding in run.findings:
+        ref = run.trace.by_id[finding.span_id].ref
+        placed = PlacedFinding(finding.message, finding.span_id, ref.file, ref.line)
+        listed.entries.append(Entry(groups[finding.code], placed))
+    listed.counts.append([(f"Findings {len(run.findings):,}", "warning")])
 
 
 def _add_diagnostics(

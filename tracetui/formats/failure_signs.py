@@ -1,0 +1,49 @@
+"""What looks like a failure and is none, and what is one although its status does not say so."""
+
+import re
+from typing import Any, Literal, NamedTuple
+
+from tracetui.formats.values import as_dict, parse_embedded_json
+
+PAUSED = "paused"
+TOOL_ERROR = "tool_error"
+
+
+class ControlFlow(NamedTuple):
+    """An exception with which a framework steers a run."""
+
+    status: Literal["ok", "cancelled"]
+    meaning: str
+    is_pause: bool = False
+
+
+_HANDOFF = ControlFlow("ok", "hands over to another agent")
+PAUSE = ControlFlow("cancelled", "pauses the run", is_pause=True)
+_STOP = ControlFlow("cancelled", "stops the work")
+_CONTROL_FLOW = {
+    "ParentCommand": _HANDOFF,
+    "GraphInterrupt": PAUSE,
+    "NodeInterrupt": PAUSE,
+    "CallDeferred": PAUSE,
+    "ApprovalRequired": PAUSE,
+    "GeneratorExit": _STOP,
+    "CancelledError": _STOP,
+}
+_NAMED = re.compile(rf"\s*(?:[\w.]+\.)?({'|'.join(_CONTROL_FLOW)})(?=[(:]|\s*$|Traceback)")
+
+
+def control_flow(exception_type: str | None, message: str | None) -> ControlFlow | None:
+    found = _NAMED.match(exception_type or "") or _NAMED.match(message or "")
+    return _CONTROL_FLOW[found[1]] if found else None
+
+
+def failed_result(result: Any) -> dict[str, Any] | None:
+    """A tool's result, if it says that the call failed. Text that looks like an error decides nothing."""
+    top = as_dict(parse_embedded_json(result))
+    if top.keys() - {"kwargs"} == {"output"}:
+        top = as_dict(parse_embedded_json(top["output"]))
+    # LangChain serialises a tool's message inside one of these.
+    if "lc" in top or top.keys() == {"type", "data"}:
+        top = as_dict(top.get("kwargs", top.get("data")))
+    has_failed = top.get("isError") is True or top.get("is_error") is True or top.get("status") == "error"
+    return top if has_failed else None

@@ -1,0 +1,53 @@
+"""Applies to a span what its records state: attributes, usage, and the status that they come to."""
+
+from typing import Any
+
+from tracetui.formats.failure_signs import PAUSE, TOOL_ERROR, control_flow
+from tracetui.formats.stated import Stated, stated_in
+from tracetui.formats.token_usage import whole_counts
+from tracetui.model.span import Span, Status
+
+
+def apply_stated(span: Span, stated: Stated, *, only_if_more: bool = False) -> None:
+    """With `only_if_more`, as for events, the order in which figures arrive makes no difference."""
+    for field, value in stated.attributes:
+        span.note(field, value)
+    if not (figures := stated.figures):
+        return
+    if "lone" in figures and len(figures) == 1 and "embed" in f"{span.name} {span.model}".lower():
+        figures = {"input": figures["lone"]}
+    if "input" not in figures and span.input_tokens is not None and not span.token_parts:
+        figures = {"input": span.input_tokens, **figures}
+    tokens_in, tokens_out, parts = whole_counts(figures)
+    if only_if_more and (tokens_in or 0) + (tokens_out or 0) <= (span.tokens or 0):
+        return
+    span.input_tokens = span.input_tokens if tokens_in is None else tokens_in
+    span.output_tokens = span.output_tokens if tokens_out is None else tokens_out
+    span.token_parts = parts or span.token_parts
+    span.cost_usd = figures.get("cost", span.cost_usd)
+
+
+def apply_metadata(span: Span, metadata: dict[str, Any]) -> None:
+    if stated := stated_in(metadata):
+        apply_stated(span, stated)
+
+
+def true_status(span: Span, status: Status, message: str | None, *, is_unset: bool) -> Status:
+    """Control flow is no failure, and a stated error is one. Notes the written status if it differs."""
+    attributes, read = span.attributes, status
+    if status in ("ok", "unknown"):
+        if attributes.error_type and is_unset:
+            read = "error"
+            span.note("error_category", attributes.error_type)
+        elif attributes.has_failed_result and attributes.kind == "tool":
+            read = "error"
+            span.note("error_category", TOOL_ERROR)
+    if read in ("error", "cancelled"):
+        flow = PAUSE if attributes.is_paused else control_flow(span.attributes.error_category, message)
+        if flow and read == "error":
+            read = flow.status
+        if flow and flow.is_pause:
+            span.note("is_paused", True)
+    if read != status:
+        span.note("written_status", status)
+    return read

@@ -1,0 +1,48 @@
+"""Sentences in a span's details on what its record alone does not show."""
+
+from collections.abc import Iterator
+
+from tracetui.analysis.later_calls import CLOCK_SLACK_MS
+from tracetui.formats.failure_signs import TOOL_ERROR
+from tracetui.model.diagnostics import clip_name
+from tracetui.model.span import Span
+from tracetui.view import units
+from tracetui.view.run_view import RunView
+
+
+def remarks(run: RunView, span: Span) -> Iterator[tuple[str, str]]:
+    """Each with its role."""
+    if written := span.attributes.written_status:
+        yield "muted", f"Written as {written} and read as {span.status}: {_why_read_otherwise(span)}."
+    elif span.attributes.is_paused:
+        yield "muted", "The run was paused here."
+    if outside := _outside_parent(span):
+        yield "muted", outside
+    if not (analysis := run.analysis):
+        return
+    if call := analysis.calls.same_as.get(span):
+        yield "muted", f"Another span of the call {clip_name(call.name)}, which is counted once."
+    if span is run.trace.first and analysis.goal:
+        yield "", f"Goal: {analysis.goal[:300]}"
+    for finding in run.findings:
+        if finding.span_id == span.id:
+            yield "warning", f"! {finding.message}."
+
+
+def _why_read_otherwise(span: Span) -> str:
+    if span.status == "error":
+        is_result = span.attributes.error_category == TOOL_ERROR
+        return "its result says that the call failed" if is_result else "it states an error.type"
+    if span.attributes.is_paused:
+        return "the framework raised this to pause the run"
+    return f"the framework raised this to {'hand over' if span.status == 'ok' else 'stop the work'}"
+
+
+def _outside_parent(span: Span) -> str | None:
+    if not (parent := span.parent) or span.started_at_ms is None or parent.started_at_ms is None:
+        return None
+    if (early_ms := parent.started_at_ms - span.started_at_ms) > CLOCK_SLACK_MS:
+        return f"Began {units.duration(early_ms)} before its parent."
+    if parent.ended_at_ms is not None and (late_ms := span.finish_key - parent.ended_at_ms) > CLOCK_SLACK_MS:
+        return f"Ran until {units.duration(late_ms)} after its parent had ended."
+    return None
