@@ -23,6 +23,8 @@ EXPECTED = {
 }
 READABLE = [path for path, expected in EXPECTED.items() if not expected.get("refused")]
 UNCOMPRESSED = [path for path in READABLE if path.suffix != ".gz"]
+# An export writes the status as it was read, and puts what a trace's own record says on the root.
+_NOT_COMPARED = dict.fromkeys(("written_status", "has_session", "workflow"))
 
 
 class Pieces:
@@ -80,7 +82,7 @@ def _described(forest, trace, span):
     return {
         "parent": trace.parent_id(span),
         "unattached": trace.why_unattached(span),
-        "name": span.name,
+        "name": (span.name, span.label),
         "status": span.status,
         "times": (span.started_at_ms, span.ended_at_ms, forest.first_output_ms(trace, span)),
         "usage": (span.input_tokens, span.output_tokens, span.cost_usd),

@@ -33,10 +33,18 @@ def test_a_sample_shows_what_is_expected_of_it(path, shown):
         "unattached": sum(span["unattached"] is not None for span in spans),
         "errors": sum(span["status"] == "error" for span in spans),
         "open": sum(span["status"] == "open" for span in spans),
-        "inputTokens": sum(trace["inputTokens"] or 0 for trace in report["traces"]),
-        "outputTokens": sum(trace["outputTokens"] or 0 for trace in report["traces"]),
+        "toolCalls": sum(span["kind"] == "tool" and not span["sameCallAs"] for span in spans),
+        "outcomes": sorted({trace["outcome"] for trace in report["traces"]}),
+        **{
+            key: sum(trace[key] or 0 for trace in report["traces"])
+            for key in ("inputTokens", "outputTokens", "cachedTokens")
+        },
     }
-    assert totals == {key: expected[key] for key in totals}
+    stated = totals.keys() & expected.keys()
+    assert {key: totals[key] for key in stated} == {key: expected[key] for key in stated}
+    findings = [finding for trace in report["traces"] for finding in trace["findings"]]
+    for key, found in (("runs", report["traces"]), ("findings", findings)):
+        assert [want for want in expected.get(key, ()) if not any(agrees(got, want) for got in found)] == []
     if (codes := expected.get("diagnostics")) is not None:
         assert set(report["codes"]) >= set(codes) if codes else not report["codes"]
     for span_id, fields in expected.get("fields", {}).items():

@@ -1,5 +1,8 @@
 """What a run was asked to do, and which session it belongs to."""
 
+from heapq import nsmallest
+from itertools import chain
+
 from tracetui.analysis.conversation import Message, prompt_of
 from tracetui.formats.conventions import REDACTED, SESSION_KEYS
 from tracetui.formats.values import as_dict, identifier
@@ -8,6 +11,7 @@ from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 _LONGEST_GOAL = 2000
+_PROMPTS_TRIED = 3
 _GOAL_KEYS = ("goal", "task", "query", "question", "input", "prompt", "message")
 
 
@@ -29,8 +33,13 @@ def find_goal(trace: Trace, content: ContentReader) -> str | None:
     asked = [message for message in given if message.role != "system"]
     if len(asked) == 1 and (goal := _text(asked[0])):
         return goal
-    first = min((span for span in trace.spans if _has_prompt(span)), default=None)
-    prompt = prompt_of(content(first), "model") if first else given
+    # LlamaIndex marks as a model call the step that only prepares one.
+    first_calls = nsmallest(_PROMPTS_TRIED, filter(_has_prompt, trace.spans))
+    prompts = chain((prompt_of(content(call), "model") for call in first_calls), [given])
+    return next(filter(None, map(_question, prompts)), None)
+
+
+def _question(prompt: list[Message]) -> str | None:
     replies = [at for at, message in enumerate(prompt) if message.role == "assistant"]
     newest = prompt[replies[-1] :] if replies else prompt
     texts = (_text(message) for message in (*newest, *reversed(prompt)) if message.role == "user")

@@ -55,7 +55,7 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
 
     def _after_first_frame(self) -> None:
         self.state.options.is_on_screen = True
-        self.run_worker(self._keep_up)
+        self.run_worker(self._keep_up())
 
     async def run_action(self, *args: Any, **options: Any) -> bool:
         """Keys, the footer and the palette all come through here."""

@@ -30,6 +30,8 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         data.setdefault("usage", usage)
     if as_dict(data.get("data")).get("sdk_span_type") == "task":
         data["workflow_name"] = data["data"].get("name")
+    elif data.get("type") == "agent":
+        data["agent_name"] = name
     if error:
         data["error"] = error
     details = as_dict(as_dict(error).get("data")).get("error")

@@ -1,0 +1,110 @@
+"""Findings, causes, prices, sessions and goals."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import ended, span, started
+
+ROOT = span("root", None, 0, 10_000, kind="run")
+
+
+def tools(*given):
+    return [
+        span(f"t{n}", "root", n * 10, n * 10 + 5, name=each[0], args=each) for n, each in enumerate(given)
+    ]
+
+
+def chat(span_id, at, status="ok", **rest):
+    return span(span_id, "root", at, at + 5, status, kind="model", name="chat", **rest)
+
+
+def raised(span_id, kind):
+    event = {**started(span_id), "type": "span_event", "name": "exception"}
+    return event | {"metadata": {"exception.type": kind}}
+
+
+@pytest.mark.parametrize(
+    ("records", "found"),
+    [
+        (tools(*"aaaa"), []),
+        (tools(*"baaaaab"), [("repeated_call", "t1", 5)]),
+        (tools(*"abc" * 5), [("repeated_call", "t0", 5)]),
+        (tools(*"abcd" * 5), []),
+        (tools(*(f"a{n}" for n in range(9))), []),
+        ([span(f"t{n}", "root", n, n, name="poll") for n in range(9)], []),
+        ([chat("a", 0, inputTokens=1000), chat("b", 50, inputTokens=10_999)], []),
+        ([chat("a", 0, inputTokens=30_000), chat("b", 50, inputTokens=44_000)], []),
+        (
+            [chat("a", 0, inputTokens=1000), chat("b", 50, inputTokens=11_000)],
+            [("context_jump", "b", 10_000)],
+        ),
+        (
+            [
+                chat("a", 0, inputTokens=1000),
+                span("small", "root", 10, 15, result="x"),
+                span("large", "root", 20, 25, result="x" * 99),
+                chat("b", 50, inputTokens=11_000),
+            ],
+            [("context_jump", "large", 10_000)],
+        ),
+        ([chat("a", 0, finish_reason="length"), chat("b", 9, finish_reason="stop")], [("cut_off", "a", 1)]),
+        ([chat("a", 0, inputTokens=1), chat("b", 9), chat("c", 19)], [("usage_missing", "b", 2)]),
+        ([chat("a", 0, "error"), chat("b", 9, inputTokens=1)], []),
+        ([chat("a", 0), raised("a", "ValueError")], [("exception_on_ok_span", "a", 1)]),
+        ([chat("a", 0), raised("a", "GeneratorExit")], []),
+        ([chat("a", 0, **{"otel.dropped_events_count": 3})], [("data_dropped", "a", 1)]),
+    ],
+)
+def test_findings(shown, records, found):
+    findings = shown(ROOT, *records)["traces"][0]["findings"]
+    assert [(each["code"], each["spanId"], each["count"]) for each in findings] == found
+
+
+def test_a_loop_changes_no_outcome_and_is_in_the_headline(tracetui, write):
+    out = tracetui("show", write(ROOT, *tools(*"aaaaaa"))).out
+    assert "✓ clean" in out
+    assert "a repeated 6× with the same input" in out.splitlines()[1]
+
+
+def test_an_agent_that_survives_a_failure_and_hits_its_limit_died_of_the_limit(shown):
+    missing = span("read", "root", 0, 5, "error", category="FileNotFoundError")
+    limit = [started("root", kind="run"), ended("root", 99, "error", category="Limit", message="50\nstack")]
+    (run,) = shown(limit, missing, chat("a", 10))["traces"]
+    assert (run["outcome"], run["causeSpanId"], run["headline"]) == (
+        "failed",
+        "root",
+        "root failed (Limit: 50)",
+    )
+
+
+def test_incomplete_usage_is_marked_everywhere(tracetui, write):
+    path = write(ROOT, chat("a", 0, inputTokens=700, outputTokens=7), chat("b", 9))
+    for command in ("show", "list", "stats"):
+        assert "≥ 707" in tracetui(command, path).out
+
+
+def test_cost_is_estimated_only_where_none_is_reported(shown, tracetui, write):
+    used = {"model": "gpt-4o", "inputTokens": 1_000_000, "cachedTokens": 400_000, "outputTokens": 100_000}
+    (run,) = shown(path := write(ROOT, chat("a", 0, **used)))["traces"]
+    # $2.50, $1.25 and $10 a million.
+    assert (run["costUsd"], run["estimatedCostUsd"]) == (None, pytest.approx(1.5 + 0.5 + 1))
+    assert "$3.00 est." in tracetui("show", path).out
+    assert "$3.00 est." in tracetui("stats", path).out
+    (run,) = shown(ROOT, chat("a", 0, costUsd=1, **used))["traces"]
+    assert (run["costUsd"], run["estimatedCostUsd"]) == (1, None)
+    assert shown(ROOT, chat("a", 0, **used | {"model": "home-made"}))["traces"][0]["estimatedCostUsd"] is None
+
+
+def test_list_does_not_import_the_prices(write):
+    path = write(ROOT, chat("a", 0, model="gpt-4o", inputTokens=5))
+    command = [sys.executable, "-X", "importtime", "-m", "tracetui", "list", path]
+    assert "genai_prices" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+
+
+def test_the_goal_is_this_turns_question_and_the_session_is_on_any_span(shown):
+    said = [("system", "Be brief"), ("user", "Hello"), ("assistant", "Hi"), ("user", "Refund A1")]
+    messages = [{"role": role, "content": text} for role, text in said]
+    (run,) = shown(ROOT, chat("a", 0, messages=messages, **{"gen_ai.conversation.id": "s7"}))["traces"]
+    assert (run["goal"], run["sessionId"]) == ("Refund A1", "s7")
