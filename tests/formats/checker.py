@@ -86,8 +86,7 @@ def _described(forest, trace, span):
         "status": span.status,
         "times": (span.started_at_ms, span.ended_at_ms, forest.first_output_ms(trace, span)),
         "usage": (span.input_tokens, span.output_tokens, span.cost_usd),
-        "facts": structs.asdict(span.attributes)
-        | {"has_session": None},  # A root may have it from its trace.
+        "facts": structs.asdict(span.attributes) | _NOT_COMPARED,
         "metadata": content.metadata,
         "events": to_builtins(content.events),
         "message": content.error_message,

@@ -54,7 +54,7 @@ def test_content_is_kept_only_on_request(key):
 
 
 def test_what_the_explorer_needs_is_kept():
-    metadata = dict.fromkeys(conventions.MEANINGS, "7") | {
+    metadata = dict.fromkeys(conventions._MEANINGS, "7") | {
         "usage": {"input": 120, "output": "30", "prompt_tokens": 120},
         "gen_ai.prompt.0.role": "user",
         "exception.message": "timed out",

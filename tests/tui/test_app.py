@@ -84,7 +84,7 @@ def test_an_unchanged_run_is_analysed_once_whatever_keys_are_pressed(explore, mo
     calls = Counter()
 
     def counted(name, function):
-        return lambda trace: calls.update([(name, trace.id)]) or function(trace)
+        return lambda trace, *rest: calls.update([(name, trace.id)]) or function(trace, *rest)
 
     for name in ("find_links", "count_usage"):
         monkeypatch.setattr(trace_analysis, name, counted(name, getattr(trace_analysis, name)))

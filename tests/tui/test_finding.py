@@ -80,7 +80,7 @@ def test_an_open_run_has_no_critical_path(explore):
 @pytest.mark.parametrize(
     ("sample", "key", "hint", "answer"),
     [
-        ("flat_records.jsonl", "e", "e error", "issue_refund failed (refunds over 500 need approval)"),
+        ("flat_records.jsonl", "e", "e error", "triage failed   ✗ last: issue_refund failed"),
         ("research_agent.jsonl", "r", "r retry", "attempt 1 of 2 · recovered by cached_quote"),
         ("killed_run.jsonl", "o", "o open", "Open in load_fixtures (killed by SIGKILL)"),
         ("research_agent.jsonl", "s", "s stats", "Most time    write_report  1.74s"),
