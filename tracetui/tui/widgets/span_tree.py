@@ -1,5 +1,7 @@
 """The tree of spans."""
 
+from collections.abc import Callable
+
 from tracetui.analysis.query import Query
 from tracetui.tui import keys
 from tracetui.tui.widgets.pane import Pane
@@ -18,12 +20,24 @@ class RunRows(Pane):
     ALLOW_SELECT = False
     needs_run = True
     rows: list[Row] = []
+    _basis: object = None
+    _known: dict[tuple[Row, bool], Line] = {}
 
     def take_rows(self, height: int) -> int:
         """Returns how many rows there is room for."""
         room = max(height - (2 if self.modes() else 1), 1)
         self.rows = self.run.cursor.window(room)
         return room
+
+    def drawn_rows(self, width: int, draw: Callable[[Row, bool], Line]) -> list[Line]:
+        """While only the cursor moves, the rows that stay on screen are not drawn again."""
+        run, found = self.run, self.run.found.value
+        # These change in place; whatever else a row shows is replaced as a whole.
+        basis = (width, run.forest.version, run.axis.window, found and len(found.spans), *vars(run).values())
+        known = self._known if basis == self._basis else {}
+        wanted = [(row, run.cursor.is_folded(row)) for row in self.rows]
+        self._basis, self._known = basis, {key: known.get(key) or draw(*key) for key in wanted}
+        return [self._known[key] for key in wanted]
 
     def modes(self) -> Line:
         """What has been switched on, for the last line."""
@@ -86,7 +100,7 @@ class SpanTree(RunRows):
 
     def lines(self, width: int, height: int) -> list[Line]:
         cursor, room, renderer = self.run.cursor, self.take_rows(height), RowRenderer(self.run, width)
-        lines = [renderer.line(row, folded=cursor.is_folded(row)) for row in self.rows]
+        lines = self.drawn_rows(width, lambda row, folded: renderer.line(row, folded=folded))
         if cursor.row in self.rows:
             at = self.rows.index(cursor.row)
             lines[at] = with_role(lines[at], "cursor" if self.is_current else "resting")
