@@ -8,7 +8,7 @@ from importlib import import_module
 from threading import Thread
 from typing import NamedTuple
 
-from tracetui.analysis.usage import Usage
+from tracetui.analysis.usage import Amounts, Usage
 from tracetui.jobs import Job, chunks
 from tracetui.model.span import Span
 
@@ -25,37 +25,44 @@ class Estimate(NamedTuple):
 
 
 def estimate_cost(usage: Usage) -> Job[Estimate]:
-    """Only for a run that reports no cost of its own."""
-    if usage.total.cost_usd is not None or not any(span.model for span in usage.users):
-        return Estimate()
-    if "genai_prices" not in sys.modules:
-        # The import takes a fifth of a second, during which keys must still be answered.
-        (importing := Thread(target=import_module, args=("genai_prices",), daemon=True)).start()
-        while importing.is_alive():
-            importing.join(0.004)
-            yield
+    yield from prepare_prices(usage)
     total, is_whole = None, True
-    for some in chunks(usage.users):
+    for some in chunks(usage.users if is_priced(usage) else ()):
         for span in some:
-            if (cost := price_of(span, usage)) is not None:
+            if (cost := price_of(span, used := usage.counted(span))) is not None:
                 total = (total or 0) + cost
-            elif usage.counted(span).tokens:
+            elif used.tokens:
                 is_whole = False
         yield
     return Estimate(total and round(total, 9), is_whole)
 
 
-def price_of(span: Span, usage: Usage) -> float | None:
-    used = usage.counted(span)
-    if not used.tokens or not span.model:
+def is_priced(usage: Usage) -> bool:
+    """Only a run that reports no cost of its own gets an estimate."""
+    return usage.total.cost_usd is None and any(span.model for span in usage.users)
+
+
+def prepare_prices(usage: Usage) -> Job[None]:
+    if "genai_prices" not in sys.modules and is_priced(usage):
+        # The import takes a fifth of a second, during which keys must still be answered.
+        (importing := Thread(target=import_module, args=("genai_prices",), daemon=True)).start()
+        while importing.is_alive():
+            importing.join(0.004)
+            yield
+
+
+def price_of(span: Span, used: Amounts) -> float | None:
+    tokens_in, tokens_out, cached, written, _, _ = used
+    if not (tokens_in or tokens_out):
         return None
-    tokens_in, read, written = used.input_tokens or 0, used.cached_tokens or 0, used.cache_written_tokens or 0
-    day = min(max(int((span.started_at_ms or 0) // _DAY_MS), 0), _LAST_DAY) or _LAST_DAY
-    names = (span.attributes.other_model, span.model)
-    if not (rates := _rates(names, max(tokens_in - 1, 0) // _TIER_TOKENS, day)):
+    tokens_in, cached, written = tokens_in or 0, cached or 0, written or 0
+    day = int((span.started_at_ms or 0) // _DAY_MS)
+    tier = (tokens_in - 1) // _TIER_TOKENS if tokens_in else 0
+    names = span.attributes.other_model, span.attributes.model
+    if not (rates := _rates(names, tier, day if 0 < day < _LAST_DAY else _LAST_DAY)):
         return None
-    counts = (max(tokens_in - read - written, 0), read, written, used.output_tokens or 0)
-    return sum(rate * count for rate, count in zip(rates, counts, strict=True))
+    fresh = max(tokens_in - cached - written, 0)
+    return rates[0] * fresh + rates[1] * cached + rates[2] * written + rates[3] * (tokens_out or 0)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from tracetui.analysis.links import Links, Operation, operation
-from tracetui.analysis.prices import price_of
+from tracetui.analysis.prices import is_priced, prepare_prices, price_of
 from tracetui.analysis.retry_counts import is_retry
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -102,7 +102,8 @@ def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -
     """By calls. The operation with the largest sum of self time comes first."""
     tallies = _Tallies()
     for analysis in analyses:
-        yield from analysis.prepare("links", "usage", "estimate", "self_times")
+        yield from analysis.prepare("links", "usage", "self_times")
+        yield from prepare_prices(analysis.usage)
         trace = analysis.trace
         spans = (yield from where.among(trace, trace.spans)) if where else trace.spans
         yield from _tally_run(tallies, analysis, spans)
@@ -114,7 +115,7 @@ def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -
 
 def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
     trace, calls, links, usage = analysis.trace, analysis.calls, analysis.links, analysis.usage
-    times, lacking, is_estimated = analysis.self_times, set(usage.lacking), bool(analysis.estimate.cost_usd)
+    times, lacking, is_estimated = analysis.self_times, set(usage.lacking), is_priced(usage)
     if calls.same_as:
         spans = list(dict.fromkeys(calls.same_as.get(span, span) for span in spans))
     for some in chunks(spans):
@@ -127,8 +128,8 @@ def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]
                 if span.number < len(times) and times[span.number] >= 0:
                     tally.add_self_time(trace, span, times[span.number])
             if is_several or call.input_tokens or call.output_tokens or call.cost_usd:
-                estimate = price_of(call, usage) if is_estimated else None
-                tally.add_usage(trace, call, usage.counted(call), estimate)
+                used = usage.counted(call)
+                tally.add_usage(trace, call, used, price_of(call, used) if is_estimated else None)
             if call in lacking:
                 tally.stats.usage_complete = False
         yield

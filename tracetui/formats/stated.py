@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -20,6 +20,7 @@ _FIRST_OF_LIST = re.compile(r"(.+?)\.0\.")
 _CUT_OFF = re.compile(rb'(?:finish|stop)_?[rR]eason\\*": ?\\*"(?:length|max_tokens|MAX_TOKENS)\\*"')
 # A longer value is read each time, since remembering it would keep it in memory.
 _MEMO_BYTES = 128
+_REMEMBERED_KEYS = 2**16
 
 Reading = tuple[tuple[str, Any], ...]
 """Fields of `SpanAttributes`, or figures of usage, with their values."""
@@ -63,40 +64,53 @@ def _output_signs(value: Any) -> Reading:
     return (("is_cut_off", True),) if b"eason" in data and _CUT_OFF.search(data) else ()
 
 
-_INPUT = _KeyReader(lambda _: (("has_input", True),))
+_HAS_INPUT: Reading = (("has_input", True),)
+_INPUT = _KeyReader(lambda _: _HAS_INPUT)
 _OUTPUT = _KeyReader(_output_signs)
 _READERS = Memo(_reader_of)
+
+
+_UNREAD_KEYS: set[str] = set()
+states_nothing = _UNREAD_KEYS.issuperset
+"""Of some metadata: true if all its keys are known by now to mean nothing. One call, for the hottest loop."""
 
 
 def is_read(key: str) -> bool:
     return _READERS[key] is not None
 
 
-class Stated(NamedTuple):
+class Stated(msgspec.Struct, gc=False):
     """What some metadata comes to. Small, so it can wait for its span."""
 
-    attributes: list[tuple[str, Any]]
+    attributes: Reading
     figures: Figures
 
 
 def stated_in(metadata: dict[str, Any]) -> Stated | None:
-    stated = None
-    for key in filter(_READERS.__getitem__, metadata):
-        reader, value = _READERS[key], metadata[key]
-        assert reader
-        if type(value) is Raw and len(value) <= _MEMO_BYTES:
+    attributes: Reading = ()
+    figures: Figures = {}
+    for key, value in metadata.items():
+        if key in _UNREAD_KEYS:
+            continue
+        if (reader := _READERS[key]) is None:
+            if len(_UNREAD_KEYS) < _REMEMBERED_KEYS:
+                _UNREAD_KEYS.add(key)
+            continue
+        if reader is _INPUT:
+            reading = _HAS_INPUT
+        elif type(value) is Raw and len(value) <= _MEMO_BYTES:
             reading = reader.of_json[bytes(value)]
         elif type(value) is int or (type(value) is str and len(value) <= _MEMO_BYTES):
             reading = reader.of_value[value]
         else:
             reading = reader.read(value)
-        stated = stated or Stated([], {})
         if reader.is_usage:
             for figure, amount in reading:
-                stated.figures[figure] = max(amount, stated.figures.get(figure, 0))
+                if figure not in figures or amount > figures[figure]:
+                    figures[figure] = amount
         else:
-            stated.attributes.extend(reading)
-    return stated
+            attributes += reading
+    return Stated(attributes, figures) if attributes or figures else None
 
 
 def stated_in_event(name: str, metadata: dict[str, Any]) -> Stated | None:
@@ -105,12 +119,12 @@ def stated_in_event(name: str, metadata: dict[str, Any]) -> Stated | None:
             *(text(_decoded(metadata.get(f"exception.{part}"))) for part in ("type", "message"))
         )
         return (
-            Stated([("is_paused" if flow else "has_exception", True)], {})
+            Stated((("is_paused" if flow else "has_exception", True),), {})
             if not flow or flow.is_pause
             else None
         )
-    stated = stated_in(metadata) or Stated([], {})
+    stated = stated_in(metadata) or Stated((), {})
     attributes = [pair for pair in stated.attributes if pair[0] in ("has_input", "is_cut_off")]
     if (found := conventions.MESSAGE_EVENT.fullmatch(name)) and found[1]:
         attributes.append(("has_input", True))
-    return Stated(attributes, stated.figures) if attributes or stated.figures else None
+    return Stated(tuple(attributes), stated.figures) if attributes or stated.figures else None

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tracetui.formats.values import number, parse_embedded_json, snake_case
 
-Figures = dict[str, float]
-"""By the names in `_FIGURES`, as the producer stated them."""
+Figures = dict[str, Any]
+"""By the names in `_FIGURES`, as the producer stated them. All but the cost are whole numbers."""
 
 _COUNT = "_(?:tokens|token_count)"
 _USAGE = "(?:usage|tokens|token_count)"
@@ -31,6 +31,7 @@ _NO_USAGE = re.compile(
 )
 _HOLDS_USAGE = re.compile(r"(?<![a-z])(?:usage(?:_metadata|_details)?|tokens|token_counts?)$")
 _HOLDS_COST = re.compile(r"(?:llm_cost|cost_details)$")
+_PARTS = frozenset({"anthropic_cached", "anthropic_written", "cached", "written", "thoughts", "reasoning"})
 _DEEPEST = 3
 
 
@@ -69,6 +70,7 @@ def add_figures(figures: Figures, key: str, value: Any, depth: int = 0) -> None:
     """Of several keys for one figure the largest counts, since the others are parts of it or repeat it."""
     if (amount := number(value)) is not None:
         if amount >= 0 and (figure := figure_named(key)):
+            amount = amount if figure == "cost" else int(amount)
             figures[figure] = max(amount, figures.get(figure, 0))
             if figure == "input" and "prompt" in key:
                 figures["prompt"] = amount  # OpenAI's word, and so OpenAI's meaning: the cache is in it.
@@ -80,12 +82,13 @@ def add_figures(figures: Figures, key: str, value: Any, depth: int = 0) -> None:
 
 def whole_counts(figures: Figures) -> tuple[int | None, int | None, TokenParts | None]:
     """Input with the cache in it, output with reasoning in it, and those parts."""
-    count = {name: int(amount) for name, amount in figures.items()}.get
-    tokens_in, tokens_out, total = count("input"), count("output"), count("total")
+    count = figures.get
+    tokens_in, tokens_out = count("input"), count("output")
+    if _PARTS.isdisjoint(figures):
+        return tokens_in, tokens_out, None
+    total = count("total")
     cached, written = count("anthropic_cached", count("cached")), count("anthropic_written", count("written"))
     reasoning = count("thoughts", count("reasoning"))
-    if cached is None and written is None and reasoning is None:
-        return tokens_in, tokens_out, None
     cache, thinking = (cached or 0) + (written or 0), reasoning or 0
     if total is None:
         # Anthropic's own fields leave the cache out of the input, and Gemini's thinking out of the output.

@@ -14,7 +14,7 @@ from tracetui.formats.events import (
     TraceInfo,
     TraceTermination,
 )
-from tracetui.formats.stated import stated_in, stated_in_event
+from tracetui.formats.stated import stated_in, stated_in_event, states_nothing
 from tracetui.model.attributes import ATTRIBUTES_OF_KIND
 from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, WaitingEnd
@@ -116,7 +116,7 @@ class Assembler:
         attributes = ATTRIBUTES_OF_KIND[event.kind]
         span = Span(sort_key, event.span_id, number, start, intern(event.name), attributes, records, at)
         trace.add(span, event.parent_span_id)
-        if event.metadata:
+        if event.metadata and not states_nothing(event.metadata):
             apply_metadata(span, event.metadata)
         if self._forest.waiting_ends:
             self._end_if_waiting(trace, span)
@@ -134,7 +134,7 @@ class Assembler:
         span.ended_at_ms, span.end_records, span.end_at = end, records, at
         trace.ended += 1
         if type(event) is SpanEnd:
-            if event.metadata:
+            if event.metadata and not states_nothing(event.metadata):
                 apply_metadata(span, event.metadata)
             if event.name:
                 span.name = intern(event.name)

@@ -5,13 +5,14 @@ from typing import Any
 from tracetui.formats.failure_signs import PAUSE, TOOL_ERROR, control_flow
 from tracetui.formats.stated import Stated, stated_in
 from tracetui.formats.token_usage import whole_counts
+from tracetui.model.attributes import with_attribute
 from tracetui.model.span import Span, Status
 
 
 def apply_stated(span: Span, stated: Stated, *, only_if_more: bool = False) -> None:
     """With `only_if_more`, as for events, the order in which figures arrive makes no difference."""
     for field, value in stated.attributes:
-        span.note(field, value)
+        span.attributes = with_attribute(span.attributes, field, value)
     if not (figures := stated.figures):
         return
     if "lone" in figures and len(figures) == 1 and "embed" in f"{span.name} {span.model}".lower():

@@ -123,7 +123,11 @@ class Details:
             yield from (_measure(name, f"{count:,}") for name, count in counts.items() if count)
         if cost:
             yield _measure(f"{scope}cost", units.dollars(cost))
-        if analysis and self.run.estimate.cost_usd and (price := price_of(span, analysis.usage)):
+        if (
+            analysis
+            and self.run.estimate.cost_usd
+            and (price := price_of(span, analysis.usage.counted(span)))
+        ):
             yield _measure("cost", units.cost(None, price))
 
     def _events(self, events: list[InlineEvent], width: int, full: bool) -> Iterator[Line]:
