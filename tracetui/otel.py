@@ -2,16 +2,16 @@
 
 import sys
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from tracetui.formats.events import PLAIN_KIND, Event, InlineEvent, SpanEnd, SpanEvent
-from tracetui.formats.spans import otel
+from tracetui.formats.failure_signs import stated_failure
 from tracetui.formats.values import time_ms
+from tracetui.recording.events import Event, span_ended, span_event, span_started
 from tracetui.recording.exceptions import cancellation_reason, status_after
-from tracetui.recording.extra import INSTALL
 from tracetui.recording.json_values import plain_fields, plain_text
-from tracetui.recording.writer import FilePath, Start, Writer
+from tracetui.recording.otel_extra import INSTALL
+from tracetui.recording.writer import FilePath, Writer
 
 try:
     from opentelemetry.context import Context
@@ -37,11 +37,13 @@ class _Begun(NamedTuple):
 class FileSpanProcessor(SpanProcessor):
     """Appends each span's start as it starts and its end as it ends.
 
-    `path` and `content` are as for `tracetui.Tracer`.
+    `path`, `content` and `keep` are as for `tracetui.Tracer`.
     """
 
-    def __init__(self, path: FilePath | None = None, *, content: bool | None = None) -> None:
-        self._writer = Writer(path, content=content)
+    def __init__(
+        self, path: FilePath | None = None, *, content: bool | None = None, keep: Iterable[str] = ()
+    ) -> None:
+        self._writer = Writer(path, content=content, keep=keep)
         self._begun: dict[tuple[str, str], _Begun] = {}
         self._last_resource: tuple[object, dict[str, Any]] = None, {}
 
@@ -50,7 +52,7 @@ class FileSpanProcessor(SpanProcessor):
             ids, attributes = _ids(span), dict(span.attributes or {})
             # A span that is dropped without an end must not keep its prompt in memory.
             lifetime = weakref.ref(span, lambda _: self._begun.pop(ids, None))
-            self._begun[ids] = _Begun(span.name, attributes, id(sys.exception()), lifetime)
+            self._begun[ids] = _Begun(span.name, attributes, id(sys.exc_info()[1]), lifetime)
             self._writer.write(self._start(span, ids, attributes))
         except Exception as error:
             self._writer.warn_once(error)
@@ -72,7 +74,7 @@ class FileSpanProcessor(SpanProcessor):
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True
 
-    def _start(self, span: ReadableSpan, ids: tuple[str, str], attributes: Mapping[str, Any]) -> Start:
+    def _start(self, span: ReadableSpan, ids: tuple[str, str], attributes: Mapping[str, Any]) -> Event:
         resource = self._last_resource
         if resource[0] is not span.resource:
             resource = self._last_resource = span.resource, plain_fields(span.resource.attributes)
@@ -83,12 +85,16 @@ class FileSpanProcessor(SpanProcessor):
             origin["scope"] = {key: plain_text(value) for key, value in named.items() if value}
         if links := span.links:
             origin["links"] = [
-                otel.link(link.context.trace_id, link.context.span_id, plain_fields(link.attributes or {}))
+                {
+                    "traceId": f"{link.context.trace_id:032x}",
+                    "spanId": f"{link.context.span_id:016x}",
+                    "attributes": plain_fields(link.attributes or {}),
+                }
                 for link in links
             ]
         parent_id = f"{span.parent.span_id:016x}" if span.parent else None
         at_ms, metadata = time_ms(span.start_time, _NANOS_PER_MS), plain_fields(attributes) or None
-        return Start(*ids, plain_text(span.name), PLAIN_KIND, at_ms, parent_id, metadata, origin)
+        return span_started(*ids, plain_text(span.name), "span", at_ms, parent_id, metadata, origin)
 
 
 def _ids(span: ReadableSpan) -> tuple[str, str]:
@@ -99,33 +105,35 @@ def _ending(span: ReadableSpan, ids: tuple[str, str], begun: _Begun) -> list[Eve
     attributes = span.attributes or {}
     changed = {key: value for key, value in attributes.items() if begun.attributes.get(key) is not value}
     notes = [
-        InlineEvent(plain_text(e.name), time_ms(e.timestamp, _NANOS_PER_MS), plain_fields(e.attributes or {}))
+        span_event(
+            *ids, plain_text(e.name), time_ms(e.timestamp, _NANOS_PER_MS), plain_fields(e.attributes or {})
+        )
         for e in span.events
     ]
-    end = SpanEnd(
-        *ids,
-        time_ms(span.end_time, _NANOS_PER_MS),
-        "ok" if span.status.is_ok else "error",
-        metadata=plain_fields(changed) or None,
-        name=None if span.name == begun.name else plain_text(span.name),
-    )
-    if end.status == "error":
-        description = span.status.description
-        end.error_category, end.error_message = otel.failure(
-            plain_fields(attributes), notes, description and plain_text(description)
+    ending: tuple[str, str | None, str | None] = "ok", None, None
+    if not span.status.is_ok:
+        raised: dict[str, Any] = next(
+            (note.get("metadata", {}) for note in reversed(notes) if note["name"] == "exception"), {}
         )
-    elif span.status.is_unset and id(leaving := sys.exception()) != begun.handling:
-        _mark_interruption(end, leaving)
-    return [*(SpanEvent(*ids, note.name, note.timestamp_ms, note.metadata or None) for note in notes), end]
+        description = span.status.description
+        ending = (
+            "error",
+            *stated_failure(plain_fields(attributes), raised, description and plain_text(description)),
+        )
+    elif span.status.is_unset and id(leaving := sys.exc_info()[1]) != begun.handling:
+        ending = _interruption(leaving)
+    name = None if span.name == begun.name else plain_text(span.name)
+    return [
+        *notes,
+        span_ended(*ids, time_ms(span.end_time, _NANOS_PER_MS), *ending, plain_fields(changed), name),
+    ]
 
 
-def _mark_interruption(end: SpanEnd, leaving: BaseException | None) -> None:
+def _interruption(leaving: BaseException | None) -> tuple[str, str | None, str | None]:
     """OpenTelemetry records only an `Exception`, so Ctrl-C and cancellation would read as success."""
     # A stream whose reader has had enough is closed, which is no interruption of the work.
     if leaving is None or isinstance(leaving, Exception | GeneratorExit):
-        return
-    end.status = status_after(leaving)
-    if end.status == "cancelled":
-        end.error_category = cancellation_reason(leaving)
-    elif end.status == "error":
-        end.error_category, end.error_message = type(leaving).__name__, plain_text(leaving)
+        return "ok", None, None
+    if (status := status_after(leaving)) == "error":
+        return status, type(leaving).__name__, plain_text(leaving)
+    return status, cancellation_reason(leaving), None

@@ -6,7 +6,7 @@ import pytest
 
 from tests.formats.checker import read
 from tests.support import jsonl, started
-from tracetui.formats.json_text import MAX_NESTING
+from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.reading import framing
 from tracetui.reading.scanner import Scanner
 from tracetui.reading.window import ByteWindow

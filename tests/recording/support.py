@@ -12,6 +12,9 @@ TRACETUI = [sys.executable, "-m", "tracetui"]
 
 def events_in(path, type_=None):
     events = [json.loads(line) for line in path.read_bytes().splitlines()]
+    for event in events:  # Every root states it, and only the heartbeat's tests are about it.
+        if event.get("metadata", {}).pop("heartbeatMs", None) and not event["metadata"]:
+            del event["metadata"]
     return [event for event in events if type_ in (None, event["type"])]
 
 

@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
+import msgspec
 
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, read_runs, run_options
@@ -44,7 +45,15 @@ def command(
         raise click.UsageError("Give --output or --split, not both.")
     loader, traces = read_runs(files, trace_id, last)
     forest = loader.forest
-    scrub = Redaction(new_secret()) if redact else None
+    redaction = Redaction(new_secret())
+
+    def redacted(event: Any) -> Any:
+        fields = msgspec.to_builtins(event)
+        redaction.apply(fields)
+        names = zip(event.__struct_fields__, event.__struct_encode_fields__, strict=True)
+        return type(event)(**{name: fields.get(key) for name, key in names})
+
+    scrub = redacted if redact else None
 
     def write(some: Iterable[Trace], to: BinaryIO) -> None:
         records = (record for trace in some for record in _WRITERS[format_](forest, trace, scrub))

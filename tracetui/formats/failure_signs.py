@@ -3,7 +3,7 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from tracetui.formats.values import as_dict, parse_embedded_json
+from tracetui.formats.values import as_dict, parse_embedded_json, text
 
 PAUSED = "paused"
 TOOL_ERROR = "tool_error"
@@ -35,6 +35,14 @@ _NAMED = re.compile(rf"\s*(?:[\w.]+\.)?({'|'.join(_CONTROL_FLOW)})(?=[(:]|\s*$|T
 def control_flow(exception_type: str | None, message: str | None) -> ControlFlow | None:
     found = _NAMED.match(exception_type or "") or _NAMED.match(message or "")
     return _CONTROL_FLOW[found[1]] if found else None
+
+
+def stated_failure(
+    attributes: dict[str, Any], exception: dict[str, Any], message: str | None
+) -> tuple[str | None, str | None]:
+    """The category and message of an error, which OpenTelemetry spreads over three places."""
+    category = text(attributes.get("error.type") or exception.get("exception.type"))
+    return category, message or text(exception.get("exception.message"))
 
 
 def failed_result(result: Any) -> dict[str, Any] | None:

@@ -1,15 +1,12 @@
-"""JSON text to values, forgiving what real producers get wrong."""
+"""JSON text to values, quickly where it is strict."""
 
-import json
-import math
-import re
 from typing import Any
 
 import msgspec
 
-MAX_NESTING = 200
+from tracetui.formats.lenient_json import MAX_NESTING, decode_leniently
+
 TOO_DEEP = f"The record nests more than {MAX_NESTING} deep, which is past the limit."
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ALL_BUT_OPENERS = bytes(set(range(256)) - set(b"[{"))
 
 decode_strictly = msgspec.json.Decoder().decode
@@ -17,17 +14,11 @@ _validate = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def decode(text: bytes | memoryview | str) -> Any:
-    """One JSON value. Raises `ValueError` if the text is none.
-
-    A number that strict JSON cannot hold becomes the text it was written as, and a bad byte or half
-    a surrogate pair becomes U+FFFD, so whatever comes out can be encoded again.
-    """
+    """One JSON value, as `decode_leniently` reads it. A bad byte becomes U+FFFD."""
     try:
         return decode_strictly(text)
     except ValueError:
-        source = text if isinstance(text, str) else str(text, "utf-8", "replace")
-        value = json.loads(source, parse_constant=str, parse_float=_finite, parse_int=_whole)
-        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+        return decode_leniently(text if isinstance(text, str) else str(text, "utf-8", "replace"))
 
 
 def is_json(text: bytes) -> bool:
@@ -49,15 +40,3 @@ def nests_too_deep(line: bytes) -> bool:
         if not level:
             return False
     return True
-
-
-def _finite(digits: str) -> float | str:
-    number = float(digits)
-    return number if math.isfinite(number) else digits
-
-
-def _whole(digits: str) -> int | str:
-    try:
-        return int(digits)
-    except ValueError:  # More digits than Python converts.
-        return digits

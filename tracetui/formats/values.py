@@ -3,10 +3,10 @@
 import base64
 import binascii
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from tracetui.formats.json_text import decode
+from tracetui.formats.lenient_json import decode_leniently
 
 # Nothing that a trace measures is larger, and sums of such numbers stay finite.
 LARGEST_NUMBER = 1e20
@@ -15,7 +15,7 @@ NO_PARENT = frozenset({None, "", "null", "None", "0" * 16})
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[.\- ]")
 _NUMBERS = (int, float)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
-_EPOCH = _NAIVE_EPOCH.replace(tzinfo=UTC)
+_EPOCH = _NAIVE_EPOCH.replace(tzinfo=timezone.utc)
 _MILLISECOND = timedelta(milliseconds=1)
 
 
@@ -82,7 +82,7 @@ def parse_embedded_json(value: Any) -> Any:
     """The value inside a string that holds JSON, even twice over; any other value as it is."""
     while isinstance(value, str) and value.lstrip()[:1] in ("{", "[", '"'):
         try:
-            value = decode(value)
+            value = decode_leniently(value)
         except (ValueError, RecursionError):
             break
     return value

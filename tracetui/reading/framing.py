@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tracetui.formats.json_text import MAX_NESTING, TOO_DEEP, decode, decode_strictly, is_json
+from tracetui.formats.json_text import TOO_DEEP, decode, decode_strictly, is_json
+from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.registry import Formats
 from tracetui.reading.records import Batch
 from tracetui.reading.scanner import OPENING, Extent, Scan, ScanError, Scanner, TooDeep, Torn

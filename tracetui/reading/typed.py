@@ -13,7 +13,8 @@ from typing import TypeVar
 import msgspec
 
 from tracetui.formats.events import SpanRecord
-from tracetui.formats.json_text import MAX_NESTING, decode, nests_too_deep
+from tracetui.formats.json_text import decode, nests_too_deep
+from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.spans import native, otlp, otlp_typed
 from tracetui.formats.values import as_dict
 from tracetui.reading.framing import Part

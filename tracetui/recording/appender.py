@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 
 from tracetui.errors import TracetuiError
+from tracetui.recording.exceptions import reraise_interruption
 
 if sys.platform == "win32":
     import msvcrt
@@ -61,16 +62,16 @@ class Appender:
         with _turn:
             try:
                 descriptor = self._open()
-                is_locked = _try_lock(descriptor)
                 try:
+                    _try_lock(descriptor, True)
                     size = self._start_line(descriptor)
                     while written < len(lines):
                         written += os.write(descriptor, lines[written:])
                     self._size_as_left = size + written
                 finally:
-                    if is_locked:
-                        _lock(descriptor, False)
+                    _try_lock(descriptor, False)
             except OSError as error:
+                reraise_interruption(error)
                 # A line that lacks only its newline is whole, and gets it from the next append.
                 unwritten = lines[lines.rfind(b"\n", 0, written + 1) + 1 :]
                 raise AppendError(self.path, error, unwritten) from error
@@ -110,15 +111,15 @@ class Appender:
                 return size
             os.lseek(descriptor, -1, os.SEEK_END)
             is_torn = os.read(descriptor, 1) != b"\n"
-        except OSError:  # A pipe or a terminal has no last byte.
+        except OSError as error:  # A pipe or a terminal has no last byte.
+            reraise_interruption(error)
             return 0
         return size + os.write(descriptor, b"\n") if is_torn else size
 
 
-def _try_lock(descriptor: int) -> bool:
+def _try_lock(descriptor: int, on: bool) -> None:
     """Some network file systems have no locks, and a trace without them is better than none."""
     try:
-        _lock(descriptor, True)
-    except OSError:
-        return False
-    return True
+        _lock(descriptor, on)
+    except OSError as error:
+        reraise_interruption(error)

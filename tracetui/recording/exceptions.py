@@ -1,4 +1,4 @@
-"""How an exception ends a span."""
+"""How an exception ends a span, and which ones the recorder must not catch."""
 
 from typing import Literal
 
@@ -9,8 +9,6 @@ _CANCELLATIONS = frozenset({"CancelledError", "Cancelled", "KeyboardInterrupt", 
 def status_after(error: BaseException | None) -> Literal["ok", "error", "cancelled"]:
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return "ok"
-    if isinstance(error, BaseExceptionGroup):
-        return "cancelled" if error.split(_is_cancellation)[1] is None else "error"
     return "cancelled" if _is_cancellation(error) else "error"
 
 
@@ -20,4 +18,21 @@ def cancellation_reason(error: BaseException | None) -> str | None:
 
 
 def _is_cancellation(error: BaseException) -> bool:
-    return any(base.__name__ in _CANCELLATIONS for base in type(error).__mro__)
+    names = {base.__name__ for base in type(error).__mro__}
+    if "BaseExceptionGroup" in names:  # Python 3.10 has it only from a package.
+        return all(map(_is_cancellation, getattr(error, "exceptions", ())))
+    return not names.isdisjoint(_CANCELLATIONS)
+
+
+def reraise_interruption(error: BaseException) -> None:
+    """Raise `error` again if a signal handler raised it, as a program's time limit does.
+
+    Its type can be any, but a handler is known by its argument: the frame that it interrupted.
+    """
+    step = error.__traceback__
+    while step and step.tb_next:
+        caller, called = step.tb_frame, step.tb_next.tb_frame
+        for value in list(called.f_locals.values()):
+            if value is caller or (type(value) is tuple and value and value[-1] is caller):
+                raise error
+        step = step.tb_next

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tracetui.formats.events import NO_ID, PLAIN_KIND, InlineEvent, SpanRecord, Unreadable
+from tracetui.formats.failure_signs import stated_failure
 from tracetui.formats.values import number, otel_id, text
 
 _STATUS_CODES = {"None": "unset", "": "unset", "0": "unset", "1": "ok", "2": "error"}
@@ -81,10 +82,8 @@ def link(trace_id: Any, span_id: Any, attributes: dict[str, Any]) -> dict[str, A
 def failure(
     attributes: dict[str, Any], events: list[InlineEvent], message: str | None
 ) -> tuple[str | None, str | None]:
-    """The category and message of an error, which producers spread over three places."""
     raised = next((event.metadata for event in reversed(events) if event.name == "exception"), {})
-    category = text(attributes.get("error.type") or raised.get("exception.type"))
-    return category, message or text(raised.get("exception.message"))
+    return stated_failure(attributes, raised, message)
 
 
 def _read_logfire(record: SpanRecord) -> None:

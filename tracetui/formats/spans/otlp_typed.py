@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from tracetui.formats.events import InlineEvent, SpanRecord
-from tracetui.formats.json_text import MAX_NESTING, decode, nests_too_deep
+from tracetui.formats.json_text import decode, nests_too_deep
+from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.spans import otel, otlp
 from tracetui.formats.stated import is_read
 from tracetui.formats.values import otel_id

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tracetui.errors import TracetuiError
-from tracetui.recording import extra
+from tracetui.recording import otel_extra
 from tracetui.recording.record.command import Command
 from tracetui.recording.record.output_buffer import OutputBuffer
 from tracetui.recording.record.receiver.process import Receiver, ReceiverConfig
@@ -38,8 +38,8 @@ class Listening:
 
 @contextmanager
 def listen(writer: Writer, config: ReceiverConfig, tell: Callable[[str], None]) -> Iterator[Receiver]:
-    if not extra.has_receiver():
-        raise TracetuiError(f"The OTLP receiver needs the otel extra; {extra.INSTALL}.")
+    if not otel_extra.has_receiver():
+        raise TracetuiError(f"The OTLP receiver needs the otel extra; {otel_extra.INSTALL}.")
     receiver = Receiver(writer, config, tell)
     try:
         writer.prepare()
@@ -59,11 +59,11 @@ def run(
 ) -> Command:
     """Start a command with a receiver of its own, which stops when the command is dead."""
     environ, receiver = writer.environ(), None
-    if extra.has_receiver():
+    if otel_extra.has_receiver():
         receiver = Receiver(writer, config, tell)
         environ |= _exporter_settings(receiver.http_endpoint)
     else:
-        tell(f"Only Tracer is recorded, because OTLP needs the otel extra; {extra.INSTALL}.")
+        tell(f"Only Tracer is recorded, because OTLP needs the otel extra; {otel_extra.INSTALL}.")
 
     def stop_receiver() -> None:
         if receiver:

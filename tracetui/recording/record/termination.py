@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from tracetui.formats.events import TraceTermination
 from tracetui.formats.values import NO_PARENT
+from tracetui.recording.events import trace_terminated
 from tracetui.recording.writer import Writer
 
 _Id = str | int
@@ -42,7 +42,7 @@ class TerminationRecorder:
         except OSError:  # The command removed the file, and the runs with it.
             return
         if incomplete:
-            self._writer.write(*(TraceTermination(run, at_ms, reason) for run in incomplete))
+            self._writer.write(*(trace_terminated(run, at_ms, reason) for run in incomplete))
 
 
 def incomplete_runs(lines: Iterable[bytes], recording: str) -> list[str]:

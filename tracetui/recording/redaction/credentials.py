@@ -18,36 +18,36 @@ _SECRET_ENDING = re.compile(
 # In an environment variable, unlike in `sort_key` or `first_pass`, these words nearly always mean one.
 _SECRET_VARIABLE = re.compile(r"[A-Z\d]_(?:KEY|PASS|PAT)$")
 
-# Each pattern begins at a word boundary and never gives back what it took, so the cost is linear.
+# Each pattern begins at a word boundary, so that a long word is tried only once.
 _TOKEN = re.compile(
     r"""(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))(?:
-        (?:[spr]k-(?:proj|ant|or|lf|svcacct|admin|live|test)-|[sr]k_(?:live|test)_|xox[a-z]-|glpat-)[\w-]{8,}+
-        | (?:sk|xai|pplx|tvly)-(?=[\w-]*?[A-Z\d]|[a-z]{16})[\w-]{12,}+
-        | (?:gh[pousr]|hf|gsk|npm|r8|whsec)_[A-Za-z0-9]{20,}+
-        | (?:github_pat_|lsv2_|pylf_|AIza|ya29\.)[\w-]{20,}+
+        (?:[spr]k-(?:proj|ant|or|lf|svcacct|admin|live|test)-|[sr]k_(?:live|test)_|xox[a-z]-|glpat-)[\w-]{8,}
+        | (?:sk|xai|pplx|tvly)-(?=[\w-]*?[A-Z\d]|[a-z]{16})[\w-]{12,}
+        | (?:gh[pousr]|hf|gsk|npm|r8|whsec)_[A-Za-z0-9]{20,}
+        | (?:github_pat_|lsv2_|pylf_|AIza|ya29\.)[\w-]{20,}
         | (?:AKIA|ASIA)[A-Z0-9]{16}
-        | eyJ[\w-]{6,}+\.[\w-]++\.[\w-]*+
+        | eyJ[\w-]{6,}\.[\w-]+\.[\w-]*
     )
-    | -----BEGIN\ [A-Z\ ]{0,30}PRIVATE\ KEY[A-Z\ ]{0,10}-----[\w\s+/=\\:,]*+(?:-[\w\s+/=\\:,]++)*+
-      (?:-----END[A-Z\ ]++-----)?
+    | -----BEGIN\ [A-Z\ ]{0,30}PRIVATE\ KEY[A-Z\ ]{0,10}-----[\w\s+/=\\:,]*(?:-[\w\s+/=\\:,]+)*
+      (?:-----END[A-Z\ ]+-----)?
     """,
     re.VERBOSE | re.ASCII,
 )
 _SCHEME = re.compile(
-    r"(\b[Bb]earer +)(?:[\w.~+/=-]{16,}+|(?=[A-Za-z]*+[\d_.=-]\w)[\w.~+/=-]{6,}+)"
-    r"|(\bBasic +)(?=[A-Z]?[a-z]*+[A-Z\d])[A-Za-z\d+/]{12,}+=*"
-    r"|(://[^\s/:@]*+:)[^\s/\"]+(?=@)"
-    r"|((?<![\w-])(?:-u|--user) [\"']?[^\s:]++:)(?!\d++\b)[^\s\"']++"
-    r"|([?&](?:key|sig|signature|X-Amz-Signature)=)[^\s&\"'\\]++",
+    r"(\b[Bb]earer +)(?:[\w.~+/=-]{16,}|(?=[A-Za-z]*[\d_.=-]\w)[\w.~+/=-]{6,})"
+    r"|(\bBasic +)(?=[A-Z]?[a-z]*[A-Z\d])[A-Za-z\d+/]{12,}=*"
+    r"|(://[^\s/:@]*:)[^\s/\"]+(?=@)"
+    r"|((?<![\w-])(?:-u|--user) [\"']?[^\s:]+:)(?!\d+\b)[^\s\"']+"
+    r"|([?&](?:key|sig|signature|X-Amz-Signature)=)[^\s&\"'\\]+",
     re.ASCII,
 )
 # `password=…`, `"api_key": "…"` (with its quotes escaped or not) and `--token …`.
-_NAME = re.compile(r"""(?<![\w-])(?:([\w-]++)\\*+["']?\ *+[:=](?!=)\ *+|(--[\w-]++)\ ++(?!-))""", re.ASCII)
+_NAME = re.compile(r"""(?<![\w-])(?:([\w-]+)\\*["']?\ *[:=](?!=)\ *|(--[\w-]+)\ +(?!-))""", re.ASCII)
 _QUOTED = re.compile(
-    r"""[bru]?(?:\\++["'](.*?)(?:(?<!\\)\\++["']|$)|"((?:\\.|[^"\\\n])*+)|'((?:\\.|[^'\\\n])*+))"""
+    r"""[bru]?(?:\\+["'](.*?)(?:(?<!\\)\\+["']|$)|"((?:\\.|[^"\\\n])*)|'((?:\\.|[^'\\\n])*))"""
 )
-_BARE = re.compile(r"""((?:(?i:bearer|basic|token|digest) +)?[^\s"'\\&,;)}\]]++)""")
-_COOKIES = re.compile(r"""([^\n"'\\]++)""")
+_BARE = re.compile(r"""((?:(?i:bearer|basic|token|digest) +)?[^\s"'\\&,;)}\]]+)""")
+_COOKIES = re.compile(r"""([^\n"'\\]+)""")
 _NO_SECRET = frozenset({"", MASK, "None", "null", "true", "false", "True", "False"})
 # No pattern above can match a text that has none of these, and most texts have none.
 _HINT = re.compile(r"[:=]|--|k[-_]|xox|glpat|xai-|pplx|tvly|_[\w-]{20}|AIza|ya29|A[KS]IA|eyJ|earer |Basic ")

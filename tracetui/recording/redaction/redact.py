@@ -1,21 +1,18 @@
 """Takes content and secrets out of events, for every recorder and for `export --redact`."""
 
+import json
 import re
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, TypeVar
-
-import msgspec
+from typing import Any
 
 from tracetui.formats.conventions import REDACTED
-from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanStart, TraceInfo, TraceTermination
-from tracetui.formats.json_text import MAX_NESTING
+from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.values import number, parse_embedded_json
+from tracetui.recording.events import Event
 from tracetui.recording.json_values import Description
 from tracetui.recording.redaction.credentials import MASK, masked, names_a_secret
 from tracetui.recording.redaction.keys import Holds, read_key
-
-E = TypeVar("E", bound=Event)
 
 LONGEST_TEXT = 256
 _SCALARS = frozenset({int, float, bool, type(None)})
@@ -24,14 +21,16 @@ _SECRETS = (Holds.SECRET, Holds.SECRET_OR_COUNT)
 _ANYTHING, _MEANING = Holds.ANYTHING, Holds.MEANING
 # `ValueError: …` in a stack trace, up to the next frame or the next exception of the chain.
 _RAISED = re.compile(
-    r"^((?: *\| )?[\w.<>]++: )(.*?)(?=\n[ |]*+(?:File \"[^\"\n]*+\", line \d|Traceback \(most recent"
+    r"^((?: *\| )?[\w.<>]+: )(.*?)(?=\n[ |]*(?:File \"[^\"\n]*\", line \d|Traceback \(most recent"
     r"|During handling of the above|The above exception was|(?:\+-)?\+-{16} [\d.]|\+-{36}$|goroutine \d)"
-    r"|\n[ \t]++at [^\n]*(?:[)>\]]|:(?:line )?\d+)\r?$|\Z)",
+    r"|\n[ \t]+at [^\n]*(?:[)>\]]|:(?:line )?\d+)\r?$|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 _STACK_BEGINS = re.compile(r"Traceback \(most recent call last\):|\n(?:    |\t)at \S")
 _TEMPLATE_FIELD = re.compile(r"\{([^{}=:!]+)")
-_in_key_order = msgspec.json.Encoder(enc_hook=str, order="sorted").encode
+_in_key_order = json.JSONEncoder(
+    default=str, sort_keys=True, ensure_ascii=False, separators=(",", ":")
+).encode
 
 
 class Redaction:
@@ -52,30 +51,17 @@ class Redaction:
         """Equal where the secret is, and no help in finding it."""
         return blake2b(key=self._key, person=b"fingerprint", digest_size=4).hexdigest()
 
-    def __call__(self, event: E, /) -> E:
-        event = msgspec.structs.replace(event)
-        self.apply(event)
-        return event
-
     def apply(self, event: Event) -> None:
-        """Change `event` itself. The values that it refers to are replaced, never changed."""
-        if isinstance(event, TraceTermination):
-            event.reason = self.text(event.reason)
-            return
-        if isinstance(event, TraceInfo):
-            raise TypeError("Only native events can be redacted.")
-        if event.name:
-            event.name = self.text(event.name)
-        if event.metadata:
-            event.metadata = self._metadata(event.metadata)
-        if isinstance(event, SpanStart):
-            event.kind = self.text(event.kind)
-            event.otel = event.otel and self._origin(event.otel)
-        elif isinstance(event, SpanEnd):
-            event.error_category = event.error_category and self.text(event.error_category)
-            event.error_message = event.error_message and self._failure(event.error_message)
-        elif not isinstance(event, SpanEvent):
-            raise TypeError("Only native events can be redacted.")
+        for field in ("reason", "name", "kind", "errorCategory"):
+            if event.get(field):
+                event[field] = self.text(event[field])
+        for field, clean in (
+            ("metadata", self._metadata),
+            ("otel", self._origin),
+            ("errorMessage", self._failure),
+        ):
+            if event.get(field):
+                event[field] = clean(event[field])
 
     def text(self, text: str, depth: int = 0) -> str:
         if len(text) <= LONGEST_TEXT:
@@ -86,7 +72,7 @@ class Redaction:
         """Frameworks put JSON in strings, and the keys in it count like any others."""
         if text.lstrip()[:1] in ("{", "[") and not isinstance(inner := parse_embedded_json(text), str):
             cleaned = self._value(inner, _ANYTHING, depth + 1)
-            return text if cleaned == inner else msgspec.json.encode(cleaned).decode()
+            return text if cleaned == inner else json.dumps(cleaned)
         return masked(text)
 
     def _metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -183,6 +169,6 @@ class Redaction:
         if isinstance(value, str) and REDACTED.fullmatch(value):
             return value
         value = parse_embedded_json(value)
-        text = value if isinstance(value, str) else _in_key_order(value).decode()
+        text = value if isinstance(value, str) else _in_key_order(value)
         digest = blake2b(text.encode(), key=self._key, digest_size=6).hexdigest()
         return f"<redacted {len(text)} chars #{digest}>"

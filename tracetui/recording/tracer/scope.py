@@ -4,10 +4,13 @@ import functools
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from copy import copy
 from types import TracebackType
 from typing import Any, TypeVar, cast
 
-from tracetui.recording.tracer.live_span import LiveSpan, Spans
+from tracetui.recording.tracer.current import Parent
+from tracetui.recording.tracer.live_span import LiveSpan
+from tracetui.recording.tracer.spans import Spans
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,8 +31,8 @@ class SpanScope:
     def __exit__(
         self, type_: type[BaseException] | None, error: BaseException | None, stack: TracebackType | None
     ) -> None:
-        current = self._spans.current.get()
-        span = current if current is not None and current in self._entered else self._entered[-1]
+        current = self._spans.current.span.get()
+        span = current if isinstance(current, LiveSpan) and current in self._entered else self._entered[-1]
         self._entered.remove(span)
         self._spans.end(span, error)
 
@@ -55,7 +58,7 @@ class SpanScope:
                 return await function(*args, **kwargs)
 
         def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-            with Carried(spans, spans.current.get()) as inside, SpanScope(spans, *start):
+            with SpanSwitch(spans, spans.current.span.get()) as inside, SpanScope(spans, *start):
                 steps = function(*args, **kwargs)
                 resume, given = steps.send, None
                 while True:
@@ -71,7 +74,7 @@ class SpanScope:
                     inside.swap()
 
         async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-            with Carried(spans, spans.current.get()) as inside, SpanScope(spans, *start):
+            with SpanSwitch(spans, spans.current.span.get()) as inside, SpanScope(spans, *start):
                 steps = function(*args, **kwargs)
                 step = _first_step(steps)
                 while True:
@@ -107,11 +110,11 @@ def _first_step(steps: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         sys.set_asyncgen_hooks(*hooks)
 
 
-class Carried:
+class SpanSwitch:
     """Keeps the current span of a generator or of a bound function apart from its caller's."""
 
-    def __init__(self, spans: Spans, span: LiveSpan | None) -> None:
-        self._current = spans.current
+    def __init__(self, spans: Spans, span: Parent | None) -> None:
+        self._current = spans.current.span
         self._other = span
 
     def swap(self) -> None:
@@ -119,7 +122,7 @@ class Carried:
         self._current.set(self._other)
         self._other = current
 
-    def __enter__(self) -> "Carried":
+    def __enter__(self) -> "SpanSwitch":
         self.swap()
         return self
 
@@ -128,14 +131,22 @@ class Carried:
 
 
 def bound(spans: Spans, function: F) -> F:
-    span = spans.current.get()
+    """A partial, since a process pool must pickle it."""
+    run_id, span_id = spans.place()
+    parent = Parent(run_id, span_id, spans.current.foreign_span()) if run_id and span_id else None
+    call = _await_under if inspect.iscoroutinefunction(function) else _call_under
+    wrapper = functools.partial(call, spans, parent, function)
+    names = ("__module__", "__name__", "__qualname__", "__doc__")
+    return cast(F, functools.update_wrapper(wrapper, function, names, updated=()))
 
-    def plain(*args: Any, **kwargs: Any) -> Any:
-        with Carried(spans, span):
-            return function(*args, **kwargs)
 
-    async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        with Carried(spans, span):
-            return await function(*args, **kwargs)
+def _call_under(spans: Spans, parent: Parent | None, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with SpanSwitch(spans, copy(parent)):
+        return function(*args, **kwargs)
 
-    return cast(F, functools.wraps(function)(coroutine if inspect.iscoroutinefunction(function) else plain))
+
+async def _await_under(
+    spans: Spans, parent: Parent | None, function: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    with SpanSwitch(spans, copy(parent)):
+        return await function(*args, **kwargs)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from tracetui.recording.tracer.arguments import BY_KEYWORD, argument
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from tracetui.recording.tracer.scope import F, SpanScope
     from tracetui.recording.writer import FilePath
 
@@ -18,17 +20,22 @@ class Tracer:
     """Records spans so that a crash leaves evidence: each start is written before the work begins.
 
     `path` defaults to `$TRACETUI_FILE`, then `run.jsonl`. With `run_id` every span belongs to that run;
-    without it each top-level span begins its own. Prompts, arguments and results are stored as their
-    length and a hash unless `content` is true.
+    without it each top-level span begins its own. Text that is not known to be safe is stored as its
+    length and a hash, unless `keep` names its key or `content` is true.
     """
 
     def __init__(
-        self, path: FilePath | None = None, *, run_id: str | None = None, content: bool | None = None
+        self,
+        path: FilePath | None = None,
+        *,
+        run_id: str | None = None,
+        content: bool | None = None,
+        keep: Iterable[str] = (),
     ) -> None:
         from tracetui.recording import writer
-        from tracetui.recording.tracer import live_span, scope
+        from tracetui.recording.tracer import scope, spans
 
-        self._spans = live_span.Spans(writer.Writer(path, content=content), run_id)
+        self._spans = spans.Spans(writer.Writer(path, content=content, keep=keep), run_id)
         self._scope = scope.SpanScope
 
     @property
@@ -41,7 +48,7 @@ class Tracer:
         return self._scope(self._spans, kind, name, metadata)
 
     def bind(self, function: F) -> F:
-        """`function`, running under the span that is current now in whichever thread calls it."""
+        """`function`, running under the span that is current now in whichever thread or process calls it."""
         from tracetui.recording.tracer.scope import bound
 
         return bound(self._spans, function)

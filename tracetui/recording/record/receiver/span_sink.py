@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 
-from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanRecord, TraceTermination
+import msgspec
+
+from tracetui.formats.events import SpanRecord
 from tracetui.recording.appender import AppendError
+from tracetui.recording.events import Event, span_ended, span_event, span_started, trace_terminated
 from tracetui.recording.record.receiver.decoding import RefusalError, Spans
-from tracetui.recording.writer import Start, Writer
+from tracetui.recording.writer import Writer
 
 # Exporters give up resending within a minute or so, and this many spans take that long at full speed.
 _REMEMBERED_SPANS = 1_000_000
 _FINISHED = -1
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class SpanSink:
@@ -39,7 +43,8 @@ class SpanSink:
             written = progress.get(key, self._recent.get(key, self._older.get(key)))
             if written != _FINISHED:
                 progress[key] = _add_events(events, span, written)
-        self._owed = self._writer.lines(events)
+        self._writer.redact(events)
+        self._owed = _encode_lines(events)
         self._recent.update(progress)
         self.settle()
         if rejected:
@@ -62,16 +67,17 @@ def _add_events(events: list[Event], span: SpanRecord, written: int | None) -> i
     trace_id, span_id, metadata = span.trace_id, span.span_id, span.metadata or None
     if written is None:
         at_ms, parent_id = span.timestamp_ms, span.parent_span_id
-        events.append(Start(trace_id, span_id, span.name, span.kind, at_ms, parent_id, metadata, span.otel))
+        events.append(
+            span_started(trace_id, span_id, span.name, span.kind, at_ms, parent_id, metadata, span.otel)
+        )
         if span.terminated is not None:
-            events.append(TraceTermination(trace_id, None, span.terminated))
+            events.append(trace_terminated(trace_id, None, span.terminated))
     notes = span.events or ()
     for note in notes[written:]:
-        events.append(SpanEvent(trace_id, span_id, note.name, note.timestamp_ms, note.metadata or None))
+        events.append(span_event(trace_id, span_id, note.name, note.timestamp_ms, note.metadata or None))
     if span.status == "open":
         return max(len(notes), written or 0)
-    end = SpanEnd(trace_id, span_id, span.ended_at_ms, span.status, span.error_category, span.error_message)
-    if written is not None:
-        end.metadata, end.name = metadata, span.name
-    events.append(end)
+    late = (None, None) if written is None else (metadata, span.name)
+    failure = span.error_category, span.error_message
+    events.append(span_ended(trace_id, span_id, span.ended_at_ms, span.status, *failure, *late))
     return _FINISHED
