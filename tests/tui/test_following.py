@@ -1,8 +1,13 @@
+import os
 import time
+from types import SimpleNamespace
+
+import pytest
 
 from tests.support import T0, append, ended, jsonl, span, started
 from tests.tui.driver import aged
 from tracetui.model.assembler import PendingLimits
+from tracetui.model.content import content_of
 
 
 def test_it_waits_for_a_file_and_says_so(explore, tmp_path):
@@ -76,13 +81,76 @@ def test_a_terminated_run_is_settled_at_once(explore):
     assert "span_left_open" in ui.text and "Open in root (exit code 3)" in ui.headline
 
 
-def test_an_open_span_lasts_until_now_only_while_events_keep_coming(explore, write):
-    now = time.time() * 1000 - T0
-    path = write(started("root", at=now - 3000), span("child", "root", now - 2500, now - 2000))
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets the seconds since `T0`."""
+    return lambda seconds: monkeypatch.setattr(time, "time", lambda: T0 / 1000 + seconds)
+
+
+def heartbeat(at):
+    return {
+        "type": "span_event",
+        "traceId": "t",
+        "spanId": "root",
+        "name": "heartbeat",
+        "timestampMs": T0 + at,
+    }
+
+
+def test_heartbeats_keep_a_silent_call_running_and_their_end_shows_it_dead(explore, write, clock):
+    path = write(started("root", heartbeatMs=5000), started("think", "root"), heartbeat(35_000))
+    clock(40)
     ui = explore(path)
-    assert ui.state.run.until_ms >= T0 + now
-    aged(path)
-    assert "≥ 1.00s est." in ui.settle().line_with("root") and "last event" in ui.headline
+    assert "● Running think" in ui.headline and "40.0s" in ui.line_with("think")
+    assert "span_left_open" not in ui.text and not content_of(ui.state.run.forest, *root_of(ui)).events
+    clock(51)
+    assert "■ Open in think (no heartbeat since " in ui.settle().headline
+    assert "≥ 35.0s est." in ui.line_with("think") and "span_left_open" in ui.text
+    append(path, heartbeat(51_000))
+    assert "● Running think" in ui.settle().headline
+
+
+def root_of(ui):
+    return ui.state.run.trace, ui.state.run.trace.first
+
+
+def test_an_event_called_heartbeat_is_listed_where_none_were_announced(shown):
+    assert [event["name"] for event in shown(span("root"), heartbeat(5))["spans"]["root"]["events"]] == [
+        "heartbeat"
+    ]
+
+
+def test_without_heartbeats_an_open_span_is_quiet_and_its_figure_stands(explore, write, clock):
+    path = write(started("root"), span("child", "root", 500, 1000))
+    os.utime(path, (T0 / 1000 + 1,) * 2)
+    clock(17)
+    ui = explore(path)
+    assert "(quiet 16s)" in ui.headline and "span_left_open" not in ui.text
+    assert all(part in ui.line_with("root") for part in ("≥ 1.00s est.", "···"))
+    clock(302)
+    assert "≥ 1.00s est." in ui.settle().line_with("root") and "span_left_open" in ui.text
+    assert "last event 5m ago" in ui.headline
+
+
+def test_a_producer_with_another_clock_is_alive_while_its_heartbeats_arrive(explore, write, clock):
+    path = write(started("root", heartbeatMs=5000))
+    clock(3600)
+    ui = explore(path)
+    append(path, heartbeat(5000))
+    ui.settle()
+    clock(3602)
+    assert "● Running root" in ui.settle().headline and "7.0s" in ui.line_with("root")
+
+
+def test_the_clock_ticks_under_a_command_that_opened_its_spans_at_once(explore, write, clock):
+    child = SimpleNamespace(started_at_ms=T0 - 1, is_running=True, title="a", state="running", output=list)
+    clock(100)
+    assert "1m 40s" in explore(write(started("root")), child=child).line_with("root")
+
+
+def test_children_whose_parents_are_still_to_come_are_one_line(explore):
+    ui = explore(*(span(f"s{n}", f"later{n % 2}") for n in range(5)))
+    assert ui.text.count("waiting for a parent") == 2 and "and 4 more are waiting for a parent" in ui.text
 
 
 def test_a_rerun_starts_over_and_says_so(explore, write):

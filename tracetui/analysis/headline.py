@@ -11,6 +11,7 @@ from tracetui.formats.conventions import REDACTED
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import Span
 
+OPEN_IN = "Open in"
 _NAMED_OPEN_SPANS = 3
 _HEADLINE_FINDINGS: tuple[FindingCode, ...] = ("repeated_call", "context_jump", "cut_off")
 
@@ -97,7 +98,7 @@ def _open(analysis: TraceAnalysis) -> Clause:
     more = f" and {len(leaves) - _NAMED_OPEN_SPANS:,} more" if len(leaves) > _NAMED_OPEN_SPANS else ""
     reason = analysis.reasons.of(leaves[0])
     why = f" ({clip_name(reason)})" if reason and reason != COMPLETION_MISSING else ""
-    return Clause("open", f"Open in {names}{more}{why}")
+    return Clause("open", f"{OPEN_IN} {names}{more}{why}")
 
 
 def _deepest(analysis: TraceAnalysis, failures: list[Span]) -> Span:

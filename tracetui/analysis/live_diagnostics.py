@@ -53,8 +53,17 @@ def _add_span_faults(found: LiveDiagnostics, analysis: TraceAnalysis, settled: b
         _add(found, trace, (yield from faults.open_spans(analysis, settled)))
     if _has_suspect_time(trace):
         _add(found, trace, (yield from _first_suspect_time(analysis)))
-    _add(found, trace, faults.missing_parents(trace, settled))
+    _add(found, trace, _as_one(faults.missing_parents(trace, settled)))
     _add(found, trace, faults.cycles(trace))
+
+
+def _as_one(some: SpanFaults) -> SpanFaults:
+    """An exporter of finished spans writes every child before its parent, which is no news."""
+    if not some.pending or (others := len(some.spans) - 1) < 1:
+        return some
+    return some._replace(
+        spans=some.spans[:1], describe=lambda _: f"and {others:,} more are waiting for a parent"
+    )
 
 
 def _add(found: LiveDiagnostics, trace: Trace, some: SpanFaults) -> None:

@@ -171,6 +171,7 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     ("fallback_for", identifier, "fallbackFor fallback_for"),
     ("dependency", _dependency, "dependency"),
     ("depends_on", _identifiers, "dependsOn depends_on"),
+    ("heartbeat_ms", _amount, "heartbeatMs heartbeat_ms"),
     ("cache_age_ms", _amount, "cacheAgeMs cache_age_ms"),
 ]
 _MEANINGS = {key: (field, read) for field, read, keys in _TABLE for key in keys.split()}

@@ -245,8 +245,11 @@ class Assembler:
             self._end(trace, span, waiting.event, waiting.event.timestamp_ms, *waiting.ref)
 
     def _note(self, event: SpanEvent, ref: RecordRef) -> None:
-        self._moments_of(event).append(ref)
-        self._read_event(event, event.name, event.timestamp_ms, event.metadata or {})
+        if event.name == "heartbeat" and not event.metadata:
+            self._forest.heartbeats.setdefault((event.trace_id, event.span_id), []).append(ref)
+        else:
+            self._moments_of(event).append(ref)
+            self._read_event(event, event.name, event.timestamp_ms, event.metadata or {})
         if event.timestamp_ms is not None:
             latest = self._forest.latest_moments
             latest[event.trace_id] = max(event.timestamp_ms, latest.get(event.trace_id, event.timestamp_ms))

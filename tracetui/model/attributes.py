@@ -42,6 +42,7 @@ class SpanAttributes(Struct, frozen=True, eq=False, gc=False):
     dependency: str | None = None
     depends_on: tuple[str, ...] | None = None
     cache_age_ms: float | None = None
+    heartbeat_ms: float | None = None
     declares_link: bool = False
     is_redirect: bool = False
     is_paused: bool = False

@@ -37,6 +37,8 @@ def record_refs(forest: Forest, trace: Trace, span: Span) -> list[RecordRef]:
         refs.append(RecordRef(span.end_records, span.end_at))
     if trace.id in forest.moments:
         refs += forest.moments[trace.id].get(span.id, ())
+    if forest.heartbeats and not trace.first.attributes.heartbeat_ms:
+        refs += forest.heartbeats.get((trace.id, span.id), ())
     return refs
 
 

@@ -39,13 +39,15 @@ class Forest:
         self.terminations: dict[str, TraceTermination] = {}
         self.moments: dict[str, dict[str, list[RecordRef]]] = {}
         """By trace id and span id: `span_event` records, and the further parts of a split span."""
+        self.heartbeats: dict[SpanKey, list[RecordRef]] = {}
+        """Only in a run that does not announce heartbeats are they events like any other."""
         self.stated_in_events: dict[SpanKey, list[Stated]] = {}
         """Until the span has ended."""
         self.trace_info: dict[str, RecordRef] = {}
         self.first_outputs: dict[SpanKey, float] = {}
         self.latest_moments: dict[str, float] = {}
         self.diagnostics = Diagnostics()
-        """Those that no later event can clear. `analysis.loose_ends` adds the others."""
+        """Those that no later event can clear. `analysis.live_diagnostics` adds the others."""
         self.duplicates: dict[str, Diagnostic] = {}
         """The first repeated start or end of each trace, however many diagnostics were not kept."""
         self.version = 0

@@ -19,7 +19,8 @@ from tracetui.sources.spool import Spool
 from tracetui.sources.tail import Rewritten
 
 # After this long without a write, what is unfinished is reported as a fault.
-QUIET_SECONDS = 10
+# A model call can take minutes.
+QUIET_SECONDS = 300
 
 
 class Loader:
@@ -71,9 +72,9 @@ class Loader:
         times = [source.written_at() for source in self.inputs.sources]
         return None if None in times else max((at for at in times if at is not None), default=None)
 
-    def is_quiet(self) -> bool:
+    def is_quiet(self, seconds: float = QUIET_SECONDS) -> bool:
         written_at = self.written_at()
-        return written_at is not None and time.time() - written_at >= QUIET_SECONDS
+        return written_at is not None and time.time() - written_at >= seconds
 
     def torn_lines(self) -> Iterator[Diagnostic]:
         """The records that followed inputs end inside of, for now."""

@@ -111,4 +111,4 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
             self._drawn, self._drawn_at = state.signature(), now
         elif not state.scheduler.tasks:
             self.explorer.header.redraw()
-        return _TICK_SECONDS if state.run and state.run.is_ticking else POLL_SECONDS
+        return _TICK_SECONDS if state.run and state.run.liveness.silence_ms else POLL_SECONDS

@@ -7,6 +7,8 @@ from typing import Protocol
 class ChildProcess(Protocol):
     """Called from the explorer's thread, so no method may wait."""
 
+    started_at_ms: float
+
     @property
     def title(self) -> str:
         """The command line, or what stands for it."""

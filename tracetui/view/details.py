@@ -76,7 +76,10 @@ class Details:
         span, analysis = self.span, self.run.analysis
         role = self.run.tone(span)
         why = span.attributes.error_category or self.run.reason(span)
-        yield [(f"{GLYPHS[role]} {span.status}", f"{role} bold"), (f" {clip(why, 60)}" if why else "", role)]
+        yield [
+            (f"{GLYPHS[role]} {role if span.status == 'open' else span.status}", f"{role} bold"),
+            (f" {clip(why, 60)}" if why else "", role),
+        ]
         yield [
             (clip(span.kind, 30), kind_role(span.kind)),
             (f" {clip(span.model, 60)}" if span.model else "", ""),
@@ -101,8 +104,8 @@ class Details:
         span, analysis = self.span, self.run.analysis
         if span.started_at_ms is not None:
             yield _measure("start", self._offset(span.started_at_ms))
-        if (open_ms := self.run.open_ms(span)) is not None:
-            yield [(units.estimate(open_ms), "open")]
+        if so_far := self.run.open_time(span):
+            yield [so_far]
         times = {
             "duration": span.duration_ms,
             "self": analysis.self_ms(span) if analysis and span.children else None,

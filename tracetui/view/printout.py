@@ -1,8 +1,10 @@
 """A run as plain lines: what `show` prints and `Y` copies."""
 
+import time
 from collections.abc import Iterable, Iterator
 
 from tracetui.analysis.headline import headline
+from tracetui.analysis.liveness import liveness_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
 from tracetui.model.diagnostics import Diagnostics
@@ -30,6 +32,8 @@ class Printout:
         self._analysis, self._width, self._matches = analysis, width, matches
         self._run = run = RunView(analysis.forest, analysis.trace, analysis)
         run.findings, run.estimate = analysis.findings, analysis.estimate
+        silence_ms = time.time() * 1000 - analysis.forest.latest_ms(analysis.trace)
+        run.keep_time(liveness_of(analysis.forest, analysis.trace, silence_ms, has_ended=True))
         self._spans = analysis.outline.spans
         if critical_path:
             run.path = analysis.critical_path
@@ -42,7 +46,7 @@ class Printout:
         run = self._run
         title: Line = [(" " + clip(run.trace.name, 80), "bold"), ("  " + clip(run.trace.id, 64), "muted")]
         yield joined([title, *totals(run)], ("  ", ""))
-        yield [(" ", ""), *headline_line(headline(self._analysis, run.findings))]
+        yield [(" ", ""), *headline_line(run, headline(self._analysis, run.findings))]
         for name, text in (("Goal", self._analysis.goal), ("Session", self._analysis.session_id)):
             if text:
                 yield [(f" {name} ", "muted"), (clip(text, max(self._width - 10, 20)), "")]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tracetui.analysis.critical_path import CriticalPath
-from tracetui.analysis.headline import Clause
+from tracetui.analysis.headline import OPEN_IN, Clause
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.summary import Summary
 from tracetui.view import units
@@ -21,10 +21,11 @@ def totals(run: RunView) -> list[Line]:
     summary = analysis and analysis.summary
     parts: list[Line] = []
     if summary:
-        role = OUTCOME_ROLES[summary.outcome]
-        parts.append([(f"{GLYPHS[role]} {summary.outcome}", f"{role} bold")])
-    if trace.first.status == "open" and trace.first.started_at_ms is not None:
-        parts.append([(units.estimate(run.until_ms - trace.first.started_at_ms), "open")])
+        role = run.liveness.state if trace.open_count else OUTCOME_ROLES[summary.outcome]
+        verdict = role if role == "running" else summary.outcome
+        parts.append([(f"{GLYPHS[role]} {verdict}", f"{role} bold")])
+    if so_far := run.open_time(trace.first):
+        parts.append([so_far])
     elif summary and summary.wall_ms is not None:
         parts.append([(units.duration(summary.wall_ms), ""), (" wall", "muted")])
         if (beyond_ms := run.until_ms - (summary.started_at_ms or 0) - summary.wall_ms) >= _OUTLASTING_MS:
@@ -36,7 +37,7 @@ def totals(run: RunView) -> list[Line]:
         role = "recovered" if summary.recovered == summary.failed else "error"
         parts.append([(units.counted(summary.failed, "failure"), role)])
     if trace.open_count:
-        parts.append([(f"{trace.open_count:,} open", "open")])
+        parts.append([(f"{trace.open_count:,} open", run.liveness.state)])
     return parts + [
         [(figure, "muted")] for figure in (_usage(summary, run.estimate) if summary else ()) if figure
     ]
@@ -55,8 +56,14 @@ def path_legend(path: CriticalPath) -> Piece:
     return f"█ {path.title}" if path.basis else path.title, "critical"
 
 
-def headline_line(clauses: Sequence[Clause]) -> Line:
-    return joined(
-        [[(f"{GLYPHS[clause.tone]} {clip(clause.text, 300)}", clause.tone)] for clause in clauses],
-        ("   ", ""),
-    )
+def headline_line(run: RunView, clauses: Sequence[Clause]) -> Line:
+    parts = (_as_of_now(run, clause) if clause.tone == "open" else clause for clause in clauses)
+    return joined([[(f"{GLYPHS[role]} {clip(text, 300)}", role)] for role, text in parts], ("   ", ""))
+
+
+def _as_of_now(run: RunView, clause: Clause) -> tuple[str, str]:
+    """The clause on open spans, with what the clock adds to the file."""
+    state, silence = run.liveness.state, run.silence()
+    if state == "running":
+        return state, clause.text.replace(OPEN_IN, "Running", 1)
+    return state, f"{clause.text} ({silence})" if silence else clause.text

@@ -5,18 +5,23 @@ from collections.abc import Container
 from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.findings import Finding
 from tracetui.analysis.headline import brief_error
+from tracetui.analysis.liveness import Liveness
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
+from tracetui.view import units
+from tracetui.view.text import Piece
 from tracetui.view.time_axis import TimeAxis
 from tracetui.view.visible_spans import VisibleSpans
 
 # The parts of an analysis that drawing reads.
 DRAWN_PARTS = ("landmarks", "summary", "subtree_usage", "time_limits", "self_times")
 _REMEMBERED_ERRORS = 1000
+# Any sooner and the word would flicker between events.
+_QUIET_FROM_MS = 2000
 
 
 class RunView:
@@ -34,9 +39,10 @@ class RunView:
         self.is_settled = True
         """While it is not, a span that is merely open lacks nothing."""
         self.axis = TimeAxis()
-        start_ms, self.until_ms = self.extent()
-        """How far open spans are known to have lasted."""
-        self.axis.cover(start_ms, self.until_ms)
+        self.liveness = Liveness()
+        self.until_ms = self.now_ms = 0.0
+        """How far open spans are known to have lasted, and how far they may have."""
+        self.keep_time(Liveness("dead" if trace.id in forest.terminations else "open"))
         self._errors: dict[Span, str] = {}
 
     @property
@@ -51,8 +57,16 @@ class RunView:
             self.forest.latest_ms(self.trace) if latest is None else latest,
         )
 
+    def keep_time(self, liveness: Liveness) -> None:
+        start_ms, latest_ms = self.extent()
+        self.liveness, self.now_ms = liveness, latest_ms + liveness.silence_ms
+        self.until_ms = self.now_ms if liveness.state == "running" else latest_ms
+        self.axis.cover(start_ms, self.now_ms)
+
     def tone(self, span: Span) -> str:
         """The role that the span's status is drawn in."""
+        if span.status == "open":
+            return self.liveness.state
         return "recovered" if self.analysis and span in self.analysis.recovery.recovered_by else span.status
 
     def open_ms(self, span: Span) -> float | None:
@@ -61,10 +75,24 @@ class RunView:
             return None
         return self.until_ms - span.started_at_ms
 
+    def open_time(self, span: Span) -> Piece | None:
+        if (open_ms := self.open_ms(span)) is None:
+            return None
+        is_running = self.liveness.state == "running"
+        return units.stopwatch(open_ms) if is_running else units.estimate(open_ms), self.liveness.state
+
     def reason(self, span: Span) -> str | None:
         """Why the span is open or cancelled, if that is worth saying."""
         reason = self.analysis.reasons.of(span) if self.analysis else None
-        return None if reason == COMPLETION_MISSING and not self.is_settled else reason
+        if reason != COMPLETION_MISSING:
+            return reason
+        return self.silence() or (reason if self.is_settled and self.liveness.state == "open" else None)
+
+    def silence(self) -> str | None:
+        if self.liveness.missed_heartbeats:
+            return f"no heartbeat since {units.time_of_day(self.until_ms)}"
+        is_quiet = self.liveness.state == "open" and self.liveness.silence_ms >= _QUIET_FROM_MS
+        return f"quiet {units.stopwatch(self.liveness.silence_ms, whole=True)}" if is_quiet else None
 
     def error(self, span: Span) -> str:
         """Remembered, because finding it out may read the file."""

@@ -7,7 +7,7 @@ from tracetui.model.span import Span
 from tracetui.view.palette import SHADED, kind_role
 from tracetui.view.run_view import RunView
 from tracetui.view.text import Line
-from tracetui.view.timeline_cells import FIRST_OUTPUT, POINT, Lane
+from tracetui.view.timeline_cells import FIRST_OUTPUT, OPEN_ENDS, POINT, Lane
 
 # More stretches than a timeline has cells add nothing to the picture.
 _DRAWN_STRETCHES = 200
@@ -42,7 +42,7 @@ class TimelineRenderer:
         role = run.tone(span)
         role = kind_role(span.kind) if role in ("ok", "unknown") else role
         if span.status == "open":
-            lane.unfinished(start, run.until_ms, role)
+            self._draw_open(lane, start, has_rows_beneath=bool(span.children) and not folded)
         elif end is None:
             lane.mark(start, POINT, role)
         elif path and folded and span in path:
@@ -61,6 +61,14 @@ class TimelineRenderer:
         if (first_output := run.forest.first_output_ms(run.trace, span)) is not None:
             lane.mark(start + first_output, FIRST_OUTPUT, "text")
         return lane.line()
+
+    def _draw_open(self, lane: Lane, start_ms: float, *, has_rows_beneath: bool) -> None:
+        """Solid as far as there is evidence, and dotted from there to now."""
+        run, role = self._run, self._run.liveness.state
+        if run.now_ms > run.until_ms:
+            lane.rule(run.until_ms, run.now_ms, role, "···")
+        (lane.rule if has_rows_beneath else lane.block)(start_ms, run.until_ms, role)
+        lane.cap(run.now_ms, OPEN_ENDS[role], role)
 
 
 def _needs_shading(span: Span) -> bool:

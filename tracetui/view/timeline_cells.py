@@ -8,7 +8,7 @@ from tracetui.view.text import Line, Piece
 from tracetui.view.time_axis import TimeAxis
 
 _EIGHTHS = "▏▏▎▍▌▋▊▉█"
-OPEN_TEXTURE = "░"
+OPEN_ENDS = {"running": "▶", "open": "▹", "dead": "┫"}
 FIRST_OUTPUT = "◆"
 POINT = "●"
 
@@ -43,10 +43,10 @@ class Lane:
         if left - first >= 0.5:
             self._cells[first] = (strokes[0], role)
 
-    def unfinished(self, start_ms: float, until_ms: float, role: str) -> None:
-        if edges := self._edges(start_ms, until_ms, role):
-            self._fill(edges[2], edges[3], OPEN_TEXTURE, role)
-            self._cells[edges[3]] = ("▸", role)
+    def cap(self, at_ms: float, glyph: str, role: str) -> None:
+        """Ends a bar."""
+        if edges := self._edges(at_ms, at_ms, role, hint=False):
+            self._cells[edges[2]] = (glyph, role)
 
     def mark(self, at_ms: float, glyph: str, role: str) -> None:
         if edges := self._edges(at_ms, at_ms, role, hint=glyph == POINT):

@@ -35,8 +35,8 @@ def _tokens(run: RunView, span: Span) -> Piece:
 
 
 def _time(run: RunView, span: Span) -> Piece:
-    if (open_ms := run.open_ms(span)) is not None:
-        return units.estimate(open_ms), "open"
+    if so_far := run.open_time(span):
+        return so_far
     return units.duration(span.duration_ms), "faint" if span.duration_ms is None else ""
 
 

@@ -96,7 +96,7 @@ class RowRenderer:
             if run.tone(span) == "recovered":
                 notes.append(("recovered", "muted"))
         elif reason := run.reason(span):
-            notes.append((clip(reason, 60), span.status))
+            notes.append((clip(reason, 60), run.tone(span)))
         if span.kind == "model" and span.model and span.model not in span.label:
             notes.append((clip(span.model, 40), "faint"))
         return [("  " + text, role) for text, role in notes if text]
@@ -111,7 +111,11 @@ class RowRenderer:
             analysis.outline.count_beneath(span, marked)
             for marked in (landmarks.failures, landmarks.unrecovered, landmarks.open)
         )
-        counts = ((unrecovered, "error"), (failed - unrecovered, "recovered"), (open_, "open"))
+        counts = (
+            (unrecovered, "error"),
+            (failed - unrecovered, "recovered"),
+            (open_, self._run.liveness.state),
+        )
         marks = [(f" {GLYPHS[role]}{units.compact(count)}", role) for count, role in counts if count]
         return [(f"  [+{units.compact(hidden)}", "muted"), *marks, ("]", "muted")]
 

@@ -26,6 +26,16 @@ def estimate(ms: float) -> str:
     return f"≥ {duration(max(ms, 0))} est."
 
 
+def stopwatch(ms: float, *, whole: bool = False) -> str:
+    """With no digit that would only flicker."""
+    return duration(ms) if ms >= 59_950 else f"{ms // 1000:.0f}s" if whole else f"{max(ms, 0) / 1000:.1f}s"
+
+
+def time_of_day(at_ms: float) -> str:
+    """With the date, unless that is today's."""
+    return clock(at_ms).removeprefix(datetime.now().strftime("%Y-%m-%d "))
+
+
 def ago(seconds: float) -> str:
     size, unit = next(
         pair for pair in ((86400, "d"), (3600, "h"), (60, "m"), (1, "s")) if max(seconds, 1) >= pair[0]

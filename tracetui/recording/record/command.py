@@ -43,6 +43,7 @@ class Command:
         title: str | None = None,
     ) -> None:
         self.title = title or shlex.join(argv)
+        self.started_at_ms = time.time() * 1000
         self._output_buffer = output_buffer
         self._on_death = on_death
         try:

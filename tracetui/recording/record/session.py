@@ -22,6 +22,7 @@ class Listening:
     """The receiver alone, as the explorer's companion. Quitting it needs no question."""
 
     is_running = False
+    started_at_ms = 0.0
 
     def __init__(self, receiver: Receiver, output_buffer: OutputBuffer) -> None:
         self.title = _addresses(receiver)

@@ -47,7 +47,7 @@ class DetailsPane(TextPane):
         # The reader may be scrolled far down, and laying it out again for each new measure would be slow.
         if self.is_full and self._basis and (self.top or self in self.state.scheduler.tasks):
             return
-        openness = (run.until_ms, run.is_settled) if span.status == "open" else None
+        openness = (run.now_ms, run.liveness.state, run.is_settled) if span.status == "open" else None
         basis = (run.analysis, run.findings, run.estimate, run.path, run.axis.origin, openness)
         if basis != self._basis:
             self._basis = basis

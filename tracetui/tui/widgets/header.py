@@ -5,9 +5,11 @@ from functools import lru_cache
 from pathlib import PurePath
 
 from tracetui.analysis.findings import Finding
-from tracetui.analysis.headline import headline
+from tracetui.analysis.headline import Clause, headline
+from tracetui.analysis.liveness import Liveness
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.diagnostics import clip_id
+from tracetui.model.loader import QUIET_SECONDS
 from tracetui.tui.widgets.pane import Pane
 from tracetui.view import units
 from tracetui.view.run_header import headline_line, totals
@@ -15,8 +17,7 @@ from tracetui.view.text import Line, clean, clip, joined, spread, width_of, with
 
 _GAP = ("  ", "")
 _METER_CELLS = 10
-# Any sooner and the words would flicker between events.
-_SILENCE_SECONDS = 2
+_LIVELY_SECONDS = 10
 
 
 class RunHeader(Pane, can_focus=False):
@@ -60,7 +61,7 @@ class RunHeader(Pane, can_focus=False):
             return [(clean(feed.error), "error")]
         if not run.analysis:
             return [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
-        clauses = _headline_of(run.analysis, tuple(run.findings))
+        clauses = headline_line(run, _headline_of(run.analysis, tuple(run.findings)))
         if violation := self.state.problems.first_violation:
             others = [("   ", ""), *clauses] if clauses[0][1] != "ok" else []
             return [(f"✗ Contract: {clip(violation, width // 2 if others else width)}", "error"), *others]
@@ -77,23 +78,23 @@ class RunHeader(Pane, can_focus=False):
             return [("■ read to the end", "muted")]
         if not feed.is_there:
             return [("○ file is gone", "warning")]
-        if self.state.is_quiet:
+        if not self.state.is_producer_alive and feed.loader.is_quiet(_LIVELY_SECONDS):
             return [("○ following", "muted")]
         return [("● ", "ok"), ("following", "muted")]
 
     def _silence(self) -> Line:
         """Silence does not prove a crash, so it is only stated."""
         run = self.state.run
-        if not run or not run.trace.open_count or run.trace.id in run.forest.terminations:
+        if not run or not run.trace.open_count or run.liveness != Liveness():
             return []
         seconds = time.time() - run.forest.latest_ms(run.trace) / 1000
-        return [(f"last event {units.ago(seconds)}", "muted")] if _SILENCE_SECONDS <= seconds < 1e9 else []
+        return [(f"last event {units.ago(seconds)}", "muted")] if QUIET_SECONDS <= seconds < 1e9 else []
 
 
 @lru_cache(maxsize=1)
-def _headline_of(analysis: TraceAnalysis, findings: tuple[Finding, ...]) -> Line:
+def _headline_of(analysis: TraceAnalysis, findings: tuple[Finding, ...]) -> list[Clause]:
     """Remembered, because finding out why a span failed reads the file."""
-    return headline_line(headline(analysis, findings))
+    return headline(analysis, findings)
 
 
 def _meter(progress: float) -> Line:

@@ -7,7 +7,7 @@ from tracetui.tui import keys
 from tracetui.tui.widgets.text_pane import TextPane
 from tracetui.view.palette import GLYPHS
 from tracetui.view.text import Line, fit, pad
-from tracetui.view.timeline_cells import FIRST_OUTPUT, OPEN_TEXTURE, POINT
+from tracetui.view.timeline_cells import FIRST_OUTPUT, POINT
 
 _COLUMN_CELLS = 48
 _KEY_CELLS = 13
@@ -23,13 +23,16 @@ _MARKS = [
     (GLYPHS["ok"], "ok", "ok"),
     (GLYPHS["error"], "error", "failed"),
     (GLYPHS["recovered"], "recovered", "failed, and recovered later"),
+    (GLYPHS["degraded"], "degraded", "finished, with failures left"),
+    (GLYPHS["running"], "running", "running"),
     (GLYPHS["open"], "open", "open: no end has been read"),
+    (GLYPHS["dead"], "dead", "open, and its producer is dead"),
     (GLYPHS["cancelled"], "cancelled", "cancelled"),
     (GLYPHS["unknown"], "unknown", "ended with no known outcome"),
     ("↻ 2/3", "accent", "attempt 2 of 3"),
     ("[+5 ✗1]", "muted", "folded: 5 hidden, 1 failed"),
     ("━━━ ███", "tool", "a parent; a leaf or a fold"),
-    (OPEN_TEXTURE * 3 + "▸", "open", "has lasted at least this long"),
+    ("██···▹", "open", "quiet since the last event"),
     (f"{FIRST_OUTPUT}  {POINT}", "", "first output; a lone time"),
 ]
 

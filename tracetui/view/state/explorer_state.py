@@ -56,7 +56,6 @@ class ExplorerState:
         self.notice: Line = []
         self._trace_id = trace_id
         self._notice_until = 0.0
-        self._began_ms = time.time() * 1000
         self._start_afresh()
 
     @property
@@ -104,7 +103,7 @@ class ExplorerState:
             self.deferred = None
             act(self.run, self.run.latest.value)
             self._update_run()
-        self.problems.update(self.feed, self.run, settled=self.is_quiet)
+        self.problems.update(self.feed, self.run, settled=self.run.is_settled if self.run else self.is_quiet)
         if time.monotonic() > self._notice_until:
             self.notice = []
 
@@ -115,7 +114,7 @@ class ExplorerState:
             (id(feed.forest), feed.forest.version, self.scheduler.results),
             (feed.bytes_read, feed.error, feed.is_loading, feed.is_there, self.is_quiet),
             self.scheduler.awaited() and self.scheduler.steps // 25,
-            run and (run.index, run.until_ms),
+            run and (run.index, run.now_ms, run.liveness.state),
             child and (child.output(), child.state),
         )
 
@@ -168,5 +167,7 @@ class ExplorerState:
 
     def _update_run(self) -> None:
         if self.run:
-            self.run.update(self.feed.is_loading, is_quiet=self.is_quiet, awaited=self.deferred is not None)
-            self.run.keep_time(self._began_ms if self.is_producer_alive else None)
+            self.run.update(self.feed.is_loading, awaited=self.deferred is not None)
+            self.run.watch(
+                self.feed, self.child.started_at_ms if self.child and self.child.is_running else None
+            )

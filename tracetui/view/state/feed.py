@@ -16,6 +16,7 @@ from tracetui.view.state.scheduler import Scheduler
 
 # Reading that has gone on for this long is a backlog rather than the latest news.
 _BACKLOG_SECONDS = 0.3
+_FRESH_SECONDS = 10
 
 
 class Feed:
@@ -95,5 +96,6 @@ class Feed:
         at_first_sight = not self._has_caught_up and self.rewritten is None
         if self.error:
             return self.error if at_first_sight else None
-        is_hopeless = self.is_finished or (at_first_sight and self.is_quiet and self.bytes_read > 0)
+        is_old = self.loader.is_quiet(_FRESH_SECONDS)
+        is_hopeless = self.is_finished or (at_first_sight and is_old and self.bytes_read > 0)
         return self.loader.why_empty() if is_hopeless else None

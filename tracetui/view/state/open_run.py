@@ -3,20 +3,22 @@
 import time
 from dataclasses import dataclass, field
 
+from tracetui.analysis.liveness import liveness_of
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
 from tracetui.jobs import Job, chunks
-from tracetui.model.loader import QUIET_SECONDS
 from tracetui.model.span import Span
 from tracetui.view.cursor import Row, TreeCursor
 from tracetui.view.run_view import DRAWN_PARTS, RunView
+from tracetui.view.state.feed import Feed
 from tracetui.view.state.scheduler import Derived, Scheduler
 from tracetui.view.visible_spans import FilteredSpans, VisibleSpans
 
 # A run of up to this many spans is analysed within a frame or two, so even while loading.
 _SMALL = 2000
+_SAME_CLOCK_MS = 2000
 
 
 @dataclass
@@ -51,7 +53,6 @@ class OpenRun(RunView):
         self.found: Derived[Matches] = Derived(scheduler)
         self.latest: Derived[TraceAnalysis] = Derived(scheduler)
         """Unlike `analysis`, it may be of a run that is half loaded: fit for a jump, but not to show."""
-        self.is_ticking = False
         self.is_worth_analysing = False
         self._analyses, self._options = analyses, options
         self._findings: Derived[TraceAnalysis] = Derived(scheduler)
@@ -60,16 +61,17 @@ class OpenRun(RunView):
         self._filtered: Derived[FilteredSpans] = Derived(scheduler)
         self._query: Query | None = None
         self._version = -1
+        self._heard: tuple[float | None, float] = None, 0
+        """The time of the run's last event, by its clock and by ours."""
 
     @property
     def span(self) -> Span:
         return self.cursor.row.span
 
-    def update(self, is_loading: bool, *, is_quiet: bool, awaited: bool) -> None:
+    def update(self, is_loading: bool, *, awaited: bool) -> None:
         """Take in what has arrived, and start whatever work that calls for."""
         trace, options = self.trace, self._options
         awaited = awaited or options.query is not None
-        self.is_settled = is_quiet or trace.id in self.forest.terminations
         self.is_worth_analysing = not is_loading or len(trace.spans) <= _SMALL
         if self.is_worth_analysing or awaited:
             self.latest.keep(trace.version, self._analyse(*DRAWN_PARTS), "Analysing" if awaited else "")
@@ -92,19 +94,27 @@ class OpenRun(RunView):
         self._update_matches()
         self._update_rows()
 
-    def keep_time(self, alive_since_ms: float | None) -> None:
-        """Open spans have lasted until now only if the run's clock is ours, and it is still being written.
-
-        `alive_since_ms` is since when the producer is known to have been running, if it still is.
-        """
-        start_ms, latest_ms = self.extent()
-        now_ms = time.time() * 1000
-        since_ms = alive_since_ms or now_ms - QUIET_SECONDS * 1000
-        self.is_ticking = (
-            bool(self.trace.open_count) and not self.is_settled and since_ms <= latest_ms <= now_ms
+    def watch(self, feed: Feed, command_began_ms: float | None) -> None:
+        """Tell alive from dead. `command_began_ms` is given while the recorded command runs."""
+        latest_ms, now_ms = self.extent()[1], time.time() * 1000
+        if latest_ms != self._heard[0]:
+            # A producer's clock may be another than ours, so what arrives live counts from its arrival.
+            is_live = self._heard[0] is not None and not feed.is_loading
+            self._heard = (
+                latest_ms,
+                now_ms if is_live and abs(now_ms - latest_ms) > _SAME_CLOCK_MS else latest_ms,
+            )
+        liveness = liveness_of(
+            self.forest,
+            self.trace,
+            now_ms - self._heard[1],
+            is_command_running=command_began_ms is not None and self._heard[1] >= command_began_ms,
+            has_ended=feed.is_finished,
         )
-        self.until_ms = now_ms if self.is_ticking else latest_ms
-        self.axis.cover(start_ms, self.until_ms)
+        self.keep_time(liveness)
+        self.is_settled = liveness.state == "dead" or (
+            liveness.state == "open" and feed.is_quiet and command_began_ms is None
+        )
 
     def close(self) -> None:
         for derived in (self.latest, self._findings, self._priced, self.found, self._filtered, self._path):

@@ -87,7 +87,9 @@ class Problems:
             self._listed.keep(basis, self._list(feed, run, settled, bool(is_judged)))
         self.entries, counts = self._listed.value or Listed([], [])
         self.counts = joined(counts)
-        self.has_had_entries |= bool(self.entries) and not feed.is_loading
+        # That a live run has open spans is plain from the tree.
+        has_news = any(entry.group.title != _WAITING["span_left_open"] for entry in self.entries)
+        self.has_had_entries |= has_news and not feed.is_loading
 
     def _list(self, feed: Feed, run: OpenRun | None, settled: bool, is_judged: bool) -> Job[Listed]:
         listed = Listed([], [])
