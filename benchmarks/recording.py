@@ -32,12 +32,21 @@ imported = time.perf_counter()
 Tracer()
 print(imported - began, time.perf_counter() - imported)
 """
+_CHILDREN = """
+import os, subprocess, sys, time
+def ms(environ):
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "import json, sortedcontainers"], env=environ, check=True)
+    return (time.perf_counter() - began) * 1000
+usual = os.environ | {"PYTHONPATH": os.environ["PYTHONPATH"].partition(os.pathsep)[2]}
+print(*map(min, zip(*[(ms(usual), ms(os.environ)) for _ in range(20)])))
+"""
 
 
 def measure(spans: int = SPANS) -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        return [*_span_costs(folder), *_start_up(), *_receiving(folder / "received.jsonl", spans)]
+        return [*_span_costs(folder), *_start_up(), _child_start(folder), *_receiving(folder / "received.jsonl", spans)]
 
 
 def _attributes(number: int) -> dict:
@@ -85,6 +94,13 @@ def _start_up() -> list[Figure]:
     runs = [subprocess.check_output([sys.executable, "-c", _STARTING]).split() for _ in range(7)]
     imported, built = (statistics.median(map(float, each)) * 1000 for each in zip(*runs, strict=True))
     return [at_most("from tracetui import Tracer", imported, 50, " ms", f"the first Tracer() {built:.0f} ms")]
+
+
+def _child_start(folder: Path) -> Figure:
+    argv = [TRACETUI, "record", "-o", folder / "children.jsonl", "--", sys.executable, "-c", _CHILDREN]
+    usual, recorded = map(float, subprocess.check_output(argv, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL).split())
+    name = "added to the start of a Python with no framework"
+    return at_most(name, recorded - usual, 10, " ms", f"usually {usual:.0f} ms")
 
 
 def _request(first: int) -> bytes:

@@ -6,7 +6,7 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.trace import Link, SpanKind
+from opentelemetry.trace import Link, SpanKind, StatusCode
 
 from tests.recording.support import by_name, events_in, python, run
 from tracetui.otel import FileSpanProcessor
@@ -91,6 +91,23 @@ def test_a_span_that_began_before_the_processor_was_added_is_whole(provider, pat
     span.end()
     report = shown(path)
     assert (by_name(report)["agent"]["metadata"], report["codes"]) == ({"step": 1}, [])
+
+
+@pytest.mark.parametrize(("code", "status"), [(StatusCode.UNSET, "error"), (StatusCode.OK, "ok")])
+def test_an_error_type_counts_unless_the_span_says_ok(start, path, shown, code, status):
+    with start("call", attributes={"error.type": "Timeout"}) as span:
+        span.set_status(code)
+    assert by_name(shown(path))["call"]["status"] == status
+
+
+def test_what_the_limits_drop_is_kept_or_else_counted(start, path):
+    with start("chat", attributes={f"early{n}": n for n in range(130)}) as span:
+        for n in range(200):
+            span.set_attribute(f"late{n}", n)
+            span.add_event("chunk")
+    [end] = events_in(path, "span_ended")
+    counts = {"otel.dropped_attributes_count": 2, "otel.dropped_events_count": 72}
+    assert end["metadata"] == {f"late{n}": n for n in range(200)} | counts
 
 
 def test_kill_9_leaves_the_running_spans_open(path, shown):

@@ -104,6 +104,7 @@ def test_every_captured_request_is_taken_and_each_span_written_once(served, show
     "exporter",
     [
         lambda receiver: HttpExporter(receiver.http_endpoint + "/v1/traces"),
+        lambda receiver: HttpExporter(receiver.http_endpoint),
         lambda receiver: HttpExporter(receiver.http_endpoint + "/v1/traces", compression=Compression.Gzip),
         lambda receiver: GrpcExporter(receiver.grpc_endpoint),
         lambda receiver: GrpcExporter(receiver.grpc_endpoint, compression=grpc.Compression.Gzip),
@@ -179,7 +180,7 @@ def test_other_signals_and_empty_requests_are_acknowledged(served):
     assert served.post(b"\n\0", PROTOBUF, url="/v1/metrics")[::2] == (200, b"")
     assert served.post(b"", PROTOBUF)[::2] == (200, b"")
     assert served.call(b"\n\0", "logs.v1.LogsService") == served.call(b"", "metrics.v1.MetricsService") == b""
-    assert (served.post(b"{}", url="/")[0], served.post(None, method="GET")[0]) == (404, 405)
+    assert (served.post(b"{}", url="/v2")[0], served.post(None, method="GET")[0]) == (404, 405)
     assert served.path.read_bytes() == b""
 
 

@@ -32,13 +32,25 @@ _PORT = click.IntRange(0, 65535)
 @click.option("--grpc-port", type=_PORT, metavar="N", help=f"For OTLP over gRPC.  [default: {GRPC_PORT}]")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--content", is_flag=True, help="Keep prompts, arguments and results. Secrets stay masked.")
+@click.option(
+    "--keep", multiple=True, metavar="KEY", help="Keep the text under this key, such as region or 'app.*'."
+)
+@click.option("--no-instrument", is_flag=True, help="Add nothing to the command's Python processes.")
 def command(
-    argv: tuple[str, ...], file: str | None, port: int | None, grpc_port: int | None, host: str, content: bool
+    argv: tuple[str, ...],
+    file: str | None,
+    port: int | None,
+    grpc_port: int | None,
+    host: str,
+    content: bool,
+    keep: tuple[str, ...],
+    no_instrument: bool,
 ) -> None:
-    """Receive OpenTelemetry spans, or run an agent and record it.
+    """Run an agent and record it, or receive OpenTelemetry spans.
 
-    With a COMMAND, free ports are picked and passed to it in the standard OTEL_* variables, and the runs
-    that it leaves incomplete are marked with how it died. Without a terminal there is no explorer.
+    A Python COMMAND is recorded with no change to its code. Any other gets the receiver's address in the
+    standard OTEL_* variables. The runs that it leaves incomplete are marked with how it died. Without a
+    terminal there is no explorer.
     """
     from tracetui.recording.record.receiver.process import ReceiverConfig
     from tracetui.recording.writer import Writer
@@ -47,10 +59,16 @@ def command(
         raise click.UsageError("--output takes a file, not standard output.")
     if not host:
         raise click.UsageError("--host needs an address; 0.0.0.0 means all of this machine's.")
-    writer = Writer.anew(file, content=content or None)
+    writer = Writer.anew(file, content=content or None, keep=keep)
     with handling(signal.default_int_handler):
         if argv:
-            _run(argv, writer, ReceiverConfig(host, port or 0, grpc_port or 0), has_terminal())
+            _run(
+                argv,
+                writer,
+                ReceiverConfig(host, port or 0, grpc_port or 0),
+                has_terminal(),
+                not no_instrument,
+            )
         else:
             ports = HTTP_PORT if port is None else port, GRPC_PORT if grpc_port is None else grpc_port
             _listen(writer, ReceiverConfig(host, *ports), has_terminal())
@@ -71,7 +89,9 @@ def _listen(writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> Non
             raise TracetuiError("Recording has stopped.")
 
 
-def _run(argv: tuple[str, ...], writer: "Writer", config: "ReceiverConfig", is_watched: bool) -> None:
+def _run(
+    argv: tuple[str, ...], writer: "Writer", config: "ReceiverConfig", is_watched: bool, instrument: bool
+) -> None:
     from tracetui.recording.record import session
     from tracetui.recording.record.command import CannotRunError
     from tracetui.recording.record.output_buffer import OutputBuffer
@@ -79,7 +99,7 @@ def _run(argv: tuple[str, ...], writer: "Writer", config: "ReceiverConfig", is_w
     output_buffer = OutputBuffer() if is_watched else None
     tell = output_buffer.note if output_buffer else warn
     try:
-        agent = session.run(argv, writer, config, output_buffer, tell)
+        agent = session.run(argv, writer, config, output_buffer, tell, instrument=instrument)
     except CannotRunError as error:
         warn(str(error))
         raise click.exceptions.Exit(error.exit_status) from error

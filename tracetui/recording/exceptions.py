@@ -1,5 +1,6 @@
 """How an exception ends a span, and which ones the recorder must not catch."""
 
+import sys
 from typing import Literal
 
 # By name, so that neither asyncio nor trio has to be imported to know theirs.
@@ -10,6 +11,21 @@ def status_after(error: BaseException | None) -> Literal["ok", "error", "cancell
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return "ok"
     return "cancelled" if _is_cancellation(error) else "error"
+
+
+def interruption(handling: int) -> tuple[str, str | None, str | None] | None:
+    """The status, category and message of a library's span that is ending, if it is being cut short.
+
+    Libraries record only an `Exception`, so Ctrl-C and cancellation would read as success. `handling` is the
+    identity of the exception that was being handled when the span began.
+    """
+    leaving = sys.exc_info()[1]
+    # A stream whose reader has had enough is closed, which is no interruption of the work.
+    if leaving is None or id(leaving) == handling or isinstance(leaving, Exception | GeneratorExit):
+        return None
+    if (status := status_after(leaving)) == "error":
+        return status, type(leaving).__name__, str(leaving)
+    return status, cancellation_reason(leaving), None
 
 
 def cancellation_reason(error: BaseException | None) -> str | None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from tracetui.errors import TracetuiError
 from tracetui.recording import otel_extra
@@ -16,6 +17,12 @@ from tracetui.recording.writer import Writer
 _BATCH_DELAY_MS = 50
 # The default of 2,048 drops spans in a burst.
 _BATCH_QUEUE_SPANS = 65_536
+# It holds a `sitecustomize` and nothing else.
+_STARTUP = str(Path(__file__).parents[1] / "instrument" / "startup")
+_NO_SPAN = (
+    "No span was recorded. A Python agent needs its framework's instrumentor, as in"
+    " `pip install opentelemetry-sdk openinference-instrumentation-openai`, and any other an OTLP exporter."
+)
 
 
 class Listening:
@@ -57,14 +64,16 @@ def run(
     config: ReceiverConfig,
     output_buffer: OutputBuffer | None,
     tell: Callable[[str], None],
+    *,
+    instrument: bool,
 ) -> Command:
     """Start a command with a receiver of its own, which stops when the command is dead."""
     environ, receiver = writer.environ(), None
+    if instrument:
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_STARTUP, environ.get("PYTHONPATH"))))
     if otel_extra.has_receiver():
         receiver = Receiver(writer, config, tell)
         environ |= _exporter_settings(receiver.http_endpoint)
-    else:
-        tell(f"Only Tracer is recorded, because OTLP needs the otel extra; {otel_extra.INSTALL}.")
 
     def stop_receiver() -> None:
         if receiver:
@@ -74,6 +83,8 @@ def run(
         # A span that is still on its way into the file may be the one that completes a run.
         stop_receiver()
         termination.record(reason, at_ms)
+        if termination.is_file_unchanged():
+            tell(_NO_SPAN if receiver else f"{_NO_SPAN} OTLP needs the otel extra; {otel_extra.INSTALL}.")
 
     try:
         termination = TerminationRecorder(writer)
@@ -96,7 +107,8 @@ def _exporter_settings(endpoint: str) -> dict[str, str]:
         "OTEL_EXPORTER_OTLP_ENDPOINT": endpoint,
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
         # These two win over the general ones, so a user's own would send the spans elsewhere.
-        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{endpoint}/v1/traces",
+        # A path would be refused by gRPC exporters, so the receiver also takes spans at its root.
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": endpoint,
         "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
         "OTEL_BSP_SCHEDULE_DELAY": str(_BATCH_DELAY_MS),
         "OTEL_BSP_MAX_QUEUE_SIZE": os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") or str(_BATCH_QUEUE_SPANS),

@@ -32,6 +32,12 @@ class TerminationRecorder:
         writer.prepare()
         self._before = os.stat(writer.path)
 
+    def is_file_unchanged(self) -> bool:
+        try:
+            return os.path.getsize(self._writer.path) == self._before.st_size
+        except OSError:
+            return False
+
     def record(self, reason: str, at_ms: float) -> None:
         try:
             with open(self._writer.path, "rb") as file:

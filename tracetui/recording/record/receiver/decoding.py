@@ -106,7 +106,9 @@ def _span(span: Span, origin: dict[str, Any]) -> Event | Unreadable:
     if links := span.links:
         linked = [otel.link(to.trace_id.hex(), to.span_id.hex(), _attributes(to.attributes)) for to in links]
         origin = {**origin, "links": linked}
-    status, events = span.status, span.events
+    status, events, attributes = span.status, span.events, _attributes(span.attributes)
+    if span.dropped_attributes_count or span.dropped_events_count:
+        otel.note_dropped(attributes, span.dropped_attributes_count, span.dropped_events_count)
     return otel.span(
         span.trace_id.hex(),
         span.span_id.hex(),
@@ -116,7 +118,7 @@ def _span(span: Span, origin: dict[str, Any]) -> Event | Unreadable:
         _ms(span.end_time_unix_nano),
         otel.status_word(status.code),
         status.message,
-        _attributes(span.attributes),
+        attributes,
         [InlineEvent(e.name, _ms(e.time_unix_nano), _attributes(e.attributes)) for e in events]
         if events
         else None,

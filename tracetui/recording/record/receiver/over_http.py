@@ -46,7 +46,8 @@ async def _take(request: web.BaseRequest, sink: SpanSink) -> int:
     # A browser names the origin of every POST, also of one to a name that was rebound to this address.
     if "Origin" in request.headers:
         raise RefusalError(403, "Web pages may not post spans.")
-    path = "/" + request.path.strip("/")
+    # `record` gives exporters an endpoint without a path, which they may use as it is.
+    path = "/" + (request.path.strip("/") or _TRACES.strip("/"))
     if path != _TRACES and path not in _DROPPED:
         raise RefusalError(404, f"Spans are posted to {_TRACES}.")
     if request.method != "POST":

@@ -8,6 +8,7 @@ from tracetui.formats.events import SpanRecord
 from tracetui.recording.appender import AppendError
 from tracetui.recording.events import Event, span_ended, span_event, span_started, trace_terminated
 from tracetui.recording.record.receiver.decoding import RefusalError, Spans
+from tracetui.recording.record.receiver.other_writers import OtherWriters
 from tracetui.recording.writer import Writer
 
 # Exporters give up resending within a minute or so, and this many spans take that long at full speed.
@@ -25,10 +26,12 @@ class SpanSink:
         self._recent: dict[int, int] = {}
         self._older: dict[int, int] = {}
         self._owed = b""
+        self._others = OtherWriters(writer.path)
 
     def take(self, spans: Spans) -> int:
         """Returns once the spans are in the file, with the number that were rejected for lack of an id."""
         self.settle()
+        self._others.catch_up()
         if len(self._recent) > _REMEMBERED_SPANS:
             self._older, self._recent = self._recent, {}
         events: list[Event] = []
@@ -41,6 +44,8 @@ class SpanSink:
             # Another span under the same ids is no resend: it is kept, and shows as a duplicate.
             key = hash((span.trace_id, span.span_id, span.timestamp_ms))
             written = progress.get(key, self._recent.get(key, self._older.get(key)))
+            if written is None and self._others.have(span.span_id, span.timestamp_ms):
+                continue
             if written != _FINISHED:
                 progress[key] = _add_events(events, span, written)
         self._writer.redact(events)
@@ -56,6 +61,7 @@ class SpanSink:
         try:
             if self._owed:
                 self._writer.file.append(self._owed)
+                self._others.skip_own(len(self._owed))
                 self._owed = b""
         except AppendError as error:
             self._owed = error.unwritten
@@ -77,7 +83,10 @@ def _add_events(events: list[Event], span: SpanRecord, written: int | None) -> i
         events.append(span_event(trace_id, span_id, note.name, note.timestamp_ms, note.metadata or None))
     if span.status == "open":
         return max(len(notes), written or 0)
+    status = span.status
+    if "error.type" in span.metadata:  # A native `ok` gives way to it, as an unset status does.
+        status = {"ok": "success", "unset": "ok"}.get(status or "", status)
     late = (None, None) if written is None else (metadata, span.name)
     failure = span.error_category, span.error_message
-    events.append(span_ended(trace_id, span_id, span.ended_at_ms, span.status, *failure, *late))
+    events.append(span_ended(trace_id, span_id, span.ended_at_ms, status, *failure, *late))
     return _FINISHED
