@@ -46,7 +46,12 @@ print(*map(min, zip(*[(ms(usual), ms(os.environ)) for _ in range(20)])))
 def measure(spans: int = SPANS) -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        return [*_span_costs(folder), *_start_up(), _child_start(folder), *_receiving(folder / "received.jsonl", spans)]
+        return [
+            *_span_costs(folder),
+            *_start_up(),
+            _child_start(folder),
+            *_receiving(folder / "received.jsonl", spans),
+        ]
 
 
 def _attributes(number: int) -> dict:
@@ -98,7 +103,9 @@ def _start_up() -> list[Figure]:
 
 def _child_start(folder: Path) -> Figure:
     argv = [TRACETUI, "record", "-o", folder / "children.jsonl", "--", sys.executable, "-c", _CHILDREN]
-    usual, recorded = map(float, subprocess.check_output(argv, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL).split())
+    usual, recorded = map(
+        float, subprocess.check_output(argv, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL).split()
+    )
     name = "added to the start of a Python with no framework"
     return at_most(name, recorded - usual, 10, " ms", f"usually {usual:.0f} ms")
 

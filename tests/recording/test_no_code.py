@@ -76,7 +76,9 @@ def _quiet_frameworks(monkeypatch):
 def record(path):
     def record(source, *options, flags=()):
         program, *rest = python(source)
-        result = run([*TRACETUI, "record", "-o", path, *options, "--", program, *flags, *rest], cwd=path.parent)
+        result = run(
+            [*TRACETUI, "record", "-o", path, *options, "--", program, *flags, *rest], cwd=path.parent
+        )
         assert result.returncode == 0, result.stderr
         return result
 
@@ -123,7 +125,11 @@ def test_no_instrument_records_nothing_and_says_so(record, path):
 
 @pytest.mark.parametrize(
     "source",
-    [OWN_PROVIDER + PYDANTIC_AGENT, PYDANTIC_AGENT + OWN_PROVIDER, PYDANTIC_AGENT + OWN_PROVIDER + "Agent.instrument_all()"],
+    [
+        OWN_PROVIDER + PYDANTIC_AGENT,
+        PYDANTIC_AGENT + OWN_PROVIDER,
+        PYDANTIC_AGENT + OWN_PROVIDER + "Agent.instrument_all()",
+    ],
     ids=["before", "after", "instrumented"],
 )
 def test_a_programs_own_exporter_gets_nothing_more(record, path, source):
@@ -171,13 +177,16 @@ def test_an_installed_instrumentor_records_children_too_in_one_session(install, 
 
 
 def test_the_programs_own_instrument_replaces_ours(install, record, path, tracetui):
-    source = OWN_PROVIDER + """
+    source = (
+        OWN_PROVIDER
+        + """
 import shop_client, shop_tracing
 if not shop_tracing.ShopInstrumentor().is_instrumented_by_opentelemetry:
     shop_tracing.ShopInstrumentor().instrument()
 shop_client.ask()
 print([len(span.attributes) for span in exporter.get_finished_spans()])
 """
+    )
     result = record(source)
     assert (result.stdout, result.stderr.count("tracetui"), names_in(path)) == ("[128]\n", 0, ["ask"])
     assert runs_in(tracetui, path)[0]["inputTokens"] == 9
@@ -185,8 +194,12 @@ print([len(span.attributes) for span in exporter.get_finished_spans()])
 
 def test_an_instrumentor_that_raises_is_one_warning(install, record):
     install("shop_tracing.py", "raise RuntimeError('out of date')")
-    result = record("import shop_client, tracetui\nwith tracetui.Tracer().span('run', 'a'): shop_client.ask()")
-    warning = "tracetui: Cannot instrument shop_client, so its spans are missing (RuntimeError: out of date).\n"
+    result = record(
+        "import shop_client, tracetui\nwith tracetui.Tracer().span('run', 'a'): shop_client.ask()"
+    )
+    warning = (
+        "tracetui: Cannot instrument shop_client, so its spans are missing (RuntimeError: out of date).\n"
+    )
     assert result.stderr == warning
 
 
@@ -198,7 +211,9 @@ def test_a_missing_instrumentor_is_named(install, record, module, package):
 
 def test_a_python_with_no_framework_is_left_as_it_was(install, record):
     install("sitecustomize.py", "print('its own')")
-    source = "import sys, sitecustomize; print(sys.path[1:], sitecustomize.__file__, 'tracetui' in sys.modules)"
+    source = (
+        "import sys, sitecustomize; print(sys.path[1:], sitecustomize.__file__, 'tracetui' in sys.modules)"
+    )
     assert record(source).stdout.endswith(run(python(source)).stdout)
 
 
@@ -209,7 +224,15 @@ import importlib.util, tracetui
 with tracetui.Tracer().span("run", "agent", region="north"):
     print(importlib.util.find_spec("msgspec"))
 """
-    alone = ["sh", "-c", 'PYTHONPATH=${PYTHONPATH%%:*} exec "$@"', "sh", tmp_path / "bare/bin/python", "-c", source]
+    alone = [
+        "sh",
+        "-c",
+        'PYTHONPATH=${PYTHONPATH%%:*} exec "$@"',
+        "sh",
+        tmp_path / "bare/bin/python",
+        "-c",
+        source,
+    ]
     result = run([*TRACETUI, "record", "-o", path, "--keep", "region", "--", *alone], cwd=tmp_path)
     assert (result.stdout, result.stderr) == ("None\n", "")
     assert events_in(path)[0]["metadata"]["region"] == "north"
@@ -237,7 +260,10 @@ with agents.trace("refunds", group_id="chat-1"), agents.agent_span("support"):
     uploaded = record(source).stdout
 
     def tree(file):
-        return [[span[key] for key in ("depth", "name", "kind", "status")] for span in shown(file)["spans"].values()]
+        return [
+            [span[key] for key in ("depth", "name", "kind", "status")]
+            for span in shown(file)["spans"].values()
+        ]
 
     assert len(tree(path)) == 4
     assert uploaded == "" if is_disabled else tree(path) == tree(write(uploaded.encode()))
@@ -247,13 +273,16 @@ with agents.trace("refunds", group_id="chat-1"), agents.agent_span("support"):
 
 
 def test_one_process_records_to_one_file_after_another(tmp_path):
-    source = PYDANTIC_AGENT + f"""
+    source = (
+        PYDANTIC_AGENT
+        + f"""
 from tracetui.recording.instrument.recorder import recording_to
 for name in ("first", "second"):
     with recording_to(name, content=name == "second"):
         {ASK}
     {ASK}
 """
+    )
     assert run(python(source), cwd=tmp_path).stderr == ""
     for name, has_content in (("first", False), ("second", True)):
         assert len({start["traceId"] for start in events_in(tmp_path / name)}) == 1

@@ -94,7 +94,9 @@ def test_an_exporter_that_dies_before_its_root_is_marked_with_the_exit_code(path
     """
     earlier = jsonl(started("earlier"))
     path.write_bytes(earlier)
-    argv = record(path, "--content", "--no-instrument", "--", *python(script, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"))
+    argv = record(
+        path, "--content", "--no-instrument", "--", *python(script, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+    )
     result = run(argv, stdin=None, input="private\n")
     assert (result.returncode, result.stdout, result.stderr) == (3, "out\n", "err\n")
     assert path.read_bytes().startswith(earlier)
