@@ -15,7 +15,7 @@ from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.usage import RequestUsage
 
 def answer(messages, info):
-    part = ToolCallPart("lookup", {"order": "CANARY order"}) if len(messages) < 5 else TextPart("CANARY reply")
+    part = ToolCallPart("lookup", {"order": "CANARY"}) if len(messages) < 5 else TextPart("CANARY reply")
     return ModelResponse([part], usage=RequestUsage(input_tokens=100, output_tokens=7))
 
 agent, attempts = Agent(FunctionModel(answer), name="support", instructions="CANARY rules"), []
@@ -54,8 +54,9 @@ class ShopInstrumentor(BaseInstrumentor):
 
     def _instrument(self, tracer_provider=None, **_):
         self.ask = ask = shop_client.ask
+        tracer = trace.get_tracer("shop", tracer_provider=tracer_provider)
         def traced():
-            with trace.get_tracer("shop", tracer_provider=tracer_provider).start_as_current_span("ask") as span:
+            with tracer.start_as_current_span("ask") as span:
                 span.set_attributes({"openinference.span.kind": "LLM", "llm.token_count.prompt": 9})
                 span.set_attributes({f"llm.input_messages.{n}.message.role": "user" for n in range(200)})
                 ask()
@@ -210,11 +211,9 @@ def test_a_missing_instrumentor_is_named(install, record, module, package):
 
 
 def test_a_python_with_no_framework_is_left_as_it_was(install, record):
-    install("sitecustomize.py", "print('its own')")
-    source = (
-        "import sys, sitecustomize; print(sys.path[1:], sitecustomize.__file__, 'tracetui' in sys.modules)"
-    )
-    assert record(source).stdout.endswith(run(python(source)).stdout)
+    install("sitecustomize.py", "import os; os.is_customized = True")
+    source = "import os, sys; print(sys.path, os.is_customized, 'tracetui' in sys.modules)"
+    assert record(source).stdout == run(python(source)).stdout != ""
 
 
 def test_tracer_is_there_in_an_environment_without_tracetui_or_its_dependencies(path, tmp_path):

@@ -19,6 +19,18 @@ def send(path):
     return lambda *spans: sink.take(spans_in_json(request_of(*spans)))
 
 
+@pytest.mark.parametrize(("code", "status"), [(0, "error"), (1, "ok")])
+def test_an_error_type_and_dropped_counts_are_passed_on(path, shown, code, status):
+    request = ExportTraceServiceRequest()
+    span = request.resource_spans.add().scope_spans.add().spans.add(trace_id=b"t" * 16, span_id=b"s" * 8)
+    span.start_time_unix_nano, span.end_time_unix_nano = 10**18, 10**18 + 10**9
+    span.status.code, span.dropped_attributes_count = code, 3
+    span.attributes.add(key="error.type").value.string_value = "Timeout"
+    SpanSink(Writer(path), print).take(spans_in_protobuf(request.SerializeToString()))
+    [found] = shown(path)["spans"].values()
+    assert (found["status"], found["metadata"]["otel.dropped_attributes_count"]) == (status, 3)
+
+
 def test_protobuf_reads_as_its_json_does():
     body = (REQUESTS / "otel-python.pb").read_bytes()
     as_json = MessageToJson(ExportTraceServiceRequest.FromString(body)).encode()
