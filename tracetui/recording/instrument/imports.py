@@ -69,8 +69,9 @@ class ImportWatcher:
             # This package alone, and nothing of what is installed beside it.
             return PathFinder.find_spec(name, [__file__.rsplit(os.sep, 4)[0]])
         if spec and isinstance(spec.loader, SourceFileLoader) and not is_nested:
+            # The program's own modules are not waited for: one of them may run the agent.
             is_installed = "-packages" in spec.loader.path
-            if is_installed or name in _KNOWN:
+            if is_installed or name in _KNOWN or name.startswith("tracetui."):
                 self._report_after(spec.loader)
         return spec
 

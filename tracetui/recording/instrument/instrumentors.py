@@ -70,17 +70,3 @@ def instrument_pydantic_ai() -> None:
     settings = import_module("pydantic_ai.models.instrumented").InstrumentationSettings
     if not agent._instrument_default:
         agent.instrument_all(settings(tracer_provider=own_provider(), meter_provider=NoOpMeterProvider()))
-
-
-def capture_adk_content() -> None:
-    """Without a tool's arguments there is no hash to find its retries by.
-
-    ADK's variable for this would also hold for an exporter that the program sets up later.
-    """
-    from tracetui.recording.instrument.otel_sdk import feeds_only_tracetui
-
-    config = import_module(imports.ADK).TelemetryConfig
-    if asked := getattr(config, "should_add_content_to_experimental_spans", None):
-        config.should_add_content_to_experimental_spans = property(
-            lambda self: asked.fget(self) or feeds_only_tracetui()
-        )

@@ -21,7 +21,7 @@ _HOOKS = {
     imports.INSTRUMENTOR_BASE: ("instrumentors", "give_way_to_the_program"),
     imports.AGENTS_SDK: ("agents_sdk", "hook"),
     imports.PYDANTIC_AI: ("instrumentors", "instrument_pydantic_ai"),
-    imports.ADK: ("instrumentors", "capture_adk_content"),
+    imports.ADK: ("adk", "hook"),
 }
 _INSTRUMENTORS = imports.FRAMEWORKS | imports.CLIENTS
 # These record their own model calls, so a client under them needs no instrumentor.
