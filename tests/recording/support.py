@@ -7,6 +7,9 @@ import sys
 import textwrap
 import time
 
+from tracetui.recording.events import span_event
+from tracetui.recording.redaction.redact import Redaction
+
 TRACETUI = [sys.executable, "-m", "tracetui"]
 
 
@@ -55,3 +58,9 @@ def is_alive(pid):
         return False
     except FileNotFoundError:
         return not os.path.isdir("/proc")
+
+
+def redacted(metadata, content=False, secret="secret", keep=()):
+    event = span_event("t", "s", "moment", 0, metadata)
+    Redaction(secret, content=content, keep=keep).apply(event)
+    return event["metadata"]

@@ -19,7 +19,7 @@ def provider():
 
 @pytest.fixture
 def start(provider, path):
-    provider.add_span_processor(FileSpanProcessor(path))
+    provider.add_span_processor(FileSpanProcessor(path, content=True))
     return provider.get_tracer("example", "1.0").start_as_current_span
 
 
@@ -48,6 +48,8 @@ def test_finished_spans_read_as_the_sdk_itself_exports_them(provider, start, pat
             "metadata",
         )
         spans = shown(file)["spans"].values()
+        for span in spans:
+            span["metadata"].pop("heartbeatMs", None)
         return [([span[key] for key in keys], [e["metadata"] for e in span["events"]]) for span in spans]
 
     assert facts(path) == facts(exported)
@@ -90,7 +92,7 @@ def test_a_span_that_began_before_the_processor_was_added_is_whole(provider, pat
     provider.add_span_processor(FileSpanProcessor(path))
     span.end()
     report = shown(path)
-    assert (by_name(report)["agent"]["metadata"], report["codes"]) == ({"step": 1}, [])
+    assert (by_name(report)["agent"]["metadata"], report["codes"]) == ({"step": 1, "heartbeatMs": 5000}, [])
 
 
 @pytest.mark.parametrize(("code", "status"), [(StatusCode.UNSET, "error"), (StatusCode.OK, "ok")])

@@ -1,229 +1,220 @@
 import json
+import tempfile
 import traceback
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.recording.support import events_in
+from tests.recording.support import by_name, events_in, redacted
 from tests.support import ended, span, started
 from tracetui import Tracer
 from tracetui.formats import conventions
 from tracetui.formats.conventions import REDACTED
-from tracetui.formats.events import SpanEvent, SpanStart
-from tracetui.recording.redaction.credentials import masked
+from tracetui.recording.events import span_ended, span_started
+from tracetui.recording.redaction import keys
 from tracetui.recording.redaction.redact import Redaction
 
-# Put together here, so that no scanner takes this file for a leak.
-BODY = "Ab3" * 12
-both_modes = pytest.mark.parametrize("content", [False, True])
-
-
-def redacted(metadata, content=False, secret="secret"):
-    return Redaction(secret, content=content)(SpanEvent("t", "s", "moment", 0, metadata)).metadata
-
-
-@pytest.mark.parametrize(
-    "key",
-    [
-        *conventions.ARGUMENT_KEYS,
-        *conventions.PROMPT_KEYS,
-        *conventions.INSTRUCTION_KEYS,
-        *conventions.REPLY_KEYS,
-        *conventions.RESULT_KEYS,
-        *(
-            "content",
-            "Prompt",
-            "system_prompt",
-            "userMessage",
-            "tool.result",
-            "args.path",
-            "ai.response.object",
-        ),
-        *(
-            "gen_ai.prompt.0.content",
-            "llm.output_messages.0.message.tool_calls.1.tool_call.function.arguments",
-        ),
-        *("retrieval.documents.0.document.content", "gcp.vertex.agent.llm_request", "http.response.body"),
-    ],
+CANARY = "canary"
+_TEXTS = st.tuples(st.text(max_size=5), st.text(max_size=5)).map(CANARY.join)
+_DATA_KEYS = st.sampled_from(["canary@example.com", "/home/canary", "ask the canary", "canary-5550123456"])
+_KEYS = (
+    st.sampled_from([*keys._ROLES, "usage", "token", "inputTokens", "llm.input_messages.0.message.content"])
+    | st.from_regex(r"[a-z_]{1,8}(\.[a-z0-9]{1,5}){0,2}", fullmatch=True)
+    | _DATA_KEYS
+).filter(lambda key: keys.role_of(key) not in ("name", "word"))
+_VALUES = st.recursive(
+    _TEXTS | _TEXTS.map(str.encode) | st.none() | st.integers() | _TEXTS.map(ValueError),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.tuples(inner, inner)
+        | st.dictionaries(_KEYS, inner, max_size=3)
+        | inner.map(lambda value: json.dumps(value, default=repr))
+        | inner.map(lambda value: SimpleNamespace(field=value))
+    ),
+    max_leaves=6,
 )
-def test_content_is_kept_only_on_request(key):
-    assert REDACTED.fullmatch(redacted({key: "hello"})[key])
-    assert redacted({key: "hello"}, content=True) == {key: "hello"}
+_MESSAGES = _TEXTS | st.sampled_from(
+    ['x\n  File "canary.py", line 1, in canary\ncanary: x', "x\n    at canary (canary.js:1:2)", "canary: x"]
+)
 
 
-def test_what_the_explorer_needs_is_kept():
-    metadata = dict.fromkeys(conventions._MEANINGS, "7") | {
-        "usage": {"input": 120, "output": "30", "prompt_tokens": 120},
-        "gen_ai.prompt.0.role": "user",
-        "exception.message": "timed out",
-        "max_tokens": 100,
-        "token_count": "12",
+def _raised(error, cause=None, note=None):
+    if note:
+        error.add_note(note)
+    try:
+        raise error from cause  # The source line holds a canary too.
+    except Exception:
+        return error
+
+
+_ERRORS = st.recursive(
+    st.builds(_raised, _MESSAGES.map(ValueError) | _MESSAGES.map(lambda text: OSError(2, text, text))),
+    lambda inner: (
+        st.builds(_raised, _MESSAGES.map(KeyError), inner, _MESSAGES)
+        | st.builds(_raised, st.builds(ExceptionGroup, _MESSAGES, st.lists(inner, min_size=1, max_size=2)))
+    ),
+    max_leaves=4,
+)
+
+
+@given(st.dictionaries(_KEYS, _VALUES, min_size=1, max_size=4), _ERRORS)
+def test_no_text_of_any_shape_enters_the_file(metadata, error):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.jsonl")
+        with pytest.raises(type(error)), Tracer(path).span("tool", "search", **metadata) as call:
+            call.event("progress", **metadata)
+            call.set(**metadata)
+            raise error
+        assert len(events_in(path)) == 3
+        assert CANARY not in path.read_text()
+
+
+def test_structure_and_numbers_are_kept():
+    metadata = dict.fromkeys(conventions._MEANINGS.keys() - {"logfire.msg"}, "7") | {
+        "llm.invocation_parameters": {"model": "gpt-4o", "temperature": 0.2},
+        "embedding.invocation_parameters": None,
+        "usage": {"input": 120, "output": "30", "prompt_tokens_details": {"cached_tokens": 100}},
+        "gen_ai.response.finish_reasons": ["stop"],
+        "http.route": "/users/{id}",
         "time_to_first_token": 0.4,
         "num_results": 3,
-        "cache_key": "quotes",
-        "author": "Ada",
-        "note": "x" * 256,
+        "is_cached": True,
+        "limits": {"retries": 3, "waits": [1, 2]},
     }
     assert redacted(metadata) == metadata
-
-
-def test_usage_in_a_long_string_is_still_usage():
-    usage = {"input_tokens": 5, **{f"detail_number_{n}": n for n in range(30)}}
-    assert redacted({"usage": json.dumps(usage)}) == {"usage": usage}
 
 
 @pytest.mark.parametrize(
     "metadata",
     [
-        {"note": "private" + "x" * 250},
-        {"model": "private" + "x" * 250},
-        {"private" + "x" * 250: 1},
-        {"config": [{"deep": {"prompt": "private"}}]},
-        {"config": '{"step": 1, "prompt": "private"}'},
-        {"usage": {"prompt": "private"}},
-        {"question": "private", "logfire.msg_template": "asked {question}", "logfire.msg": "asked private"},
+        {"result": 4242424},
+        {"args.amount": 4242424},
+        {"user_id": 4242424},
+        {"order": {"customerId": 4242424}},
+        {"balances": {"ada@example.com": 4242424}},
+        {"ada@example.com": 4242424},
+        {"vector": [4242424] * 100},
     ],
 )
-def test_content_is_found_wherever_it_is(metadata):
-    assert "private" not in json.dumps(redacted(metadata))
+def test_a_number_that_is_content_or_about_a_person_is_hidden(metadata):
+    assert "4242424" not in json.dumps(redacted(metadata))
     assert redacted(metadata, content=True) == metadata
 
 
-def test_the_hash_is_keyed_and_blind_to_the_spelling_of_json():
-    spellings = [{"a": 1, "b": [2]}, '{"b": [2], "a": 1}', '{"a":1,"b":[2]}']
+def test_a_list_of_text_is_one_hash_however_it_is_spread():
+    spread = {f"llm.input_messages.{n}.message.content": f"line {n}" for n in range(100)}
+    hidden = redacted({"lines": ["text"] * 1000, **spread})
+    assert hidden.keys() == {"lines", "llm.input_messages"}
+    assert all(map(REDACTED.fullmatch, hidden.values()))
+
+
+def test_the_hash_is_keyed_and_blind_to_the_spelling_and_wrapping_of_arguments():
+    given = {"a": 1, "b": [2]}
+    spellings = [given, '{"b": [2], "a": 1}', {"inputs": given, "tags": ["step:3"], "metadata": {}}]
     [digest] = {redacted({"args": value})["args"] for value in spellings}
     assert digest.startswith("<redacted 15 chars #")
     assert digest != redacted({"args": {"a": 1, "b": [3]}})["args"]
-    assert digest != redacted({"args": spellings[0]}, secret="another")["args"]
+    assert digest != redacted({"args": given}, secret="another")["args"]
 
 
-@both_modes
-@pytest.mark.parametrize(
-    "key",
-    [
-        *(
-            "Authorization",
-            "api_key",
-            "apiKey",
-            "OPENAI_API_KEY",
-            "x-api-key",
-            "password",
-            "db.passwd",
-            "token",
-        ),
-        *(
-            "http.request.header.cookie",
-            "Set-Cookie",
-            "client_secret",
-            "accessToken",
-            "AWS_SECRET_ACCESS_KEY",
-        ),
-    ],
-)
-def test_secrets_are_masked_by_their_key(key, content):
-    places = {key: "hunter2", "in": {key: ["hunter2"]}, "json": json.dumps({key: "hunter2"})}
-    places |= {"pairs": [[key, "hunter2"]], "repr": f"Client({key}='hunter2')", "prompt": f"{key}: hunter2"}
-    assert "hunter2" not in json.dumps(redacted(places, content))
+def test_a_prompt_that_comes_with_the_end_is_hashed_without_its_model(tracer, path):
+    for model in ("large", "small"):
+        with tracer.span("model", "chat") as call:
+            call.set(input={"model": model, "messages": [{"role": "user", "content": "Hello"}]})
+    first, second = events_in(path, "span_ended")
+    assert first["metadata"] == second["metadata"]
+
+
+def test_keep_names_more_keys_and_secrets_stay_masked(path, monkeypatch):
+    monkeypatch.setenv("TRACETUI_KEEP", "team, errorMessage")
+    tracer = Tracer(path, keep=["region", "app.*"])
+    kept = {"region": "eu", "team": "search", "app.flags": {"beta": "on"}}
+    with tracer.span("run", "agent", note="private", **kept, **{"app.password": "private"}) as call:
+        call.fail("refused", "not today")
+    start, end = events_in(path)
+    assert kept.items() < start["metadata"].items()
+    assert end["errorMessage"] == "not today"
+    assert "private" not in path.read_text()
+    assert tracer.environ()["TRACETUI_KEEP"] == "region,app.*,team,errorMessage"
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("message", "category", "facts"),
     [
-        *(
-            (f"bad key {start}{BODY}.", "bad key <masked>.")
-            for start in ("sk-", "sk-ant-", "ghp_", "hf_", "AIza")
+        (
+            "Error code: 400 - {'code': 'context_length_exceeded'}",
+            None,
+            "HTTP 400: context_length_exceeded: ",
         ),
-        ("id AKIA" + "A1" * 8, "id <masked>"),
-        (f"line\\nsk-{BODY}", "line\\n<masked>"),
-        (f"eyJ{BODY}.eyJ{BODY}.{BODY} expired", "<masked> expired"),
-        (f"-----BEGIN RSA PRIVATE {'KEY'}-----\n{BODY}\n-----END RSA PRIVATE KEY----- read", "<masked> read"),
-        ("sent Bearer abc123xyz twice", "sent Bearer <masked> twice"),
-        ("Authorization: Basic dXNlcjpw, next", "Authorization: <masked>, next"),
-        ("postgres://ada:p@ss@db/x", "postgres://ada:<masked>@db/x"),
-        ("GET /v1?key=abc&page=2&access_token=def", "GET /v1?key=<masked>&page=2&access_token=<masked>"),
-        ("curl -u ada:hunter2 -s", "curl -u ada:<masked> -s"),
-        ("run --password hunter2 --fast", "run --password <masked> --fast"),
-        ("Cookie: a=1; b=2\nHost: x", "Cookie: <masked>\nHost: x"),
-        ('said {\\"password\\": \\"two words\\"}', 'said {\\"password\\": \\"<masked>\\"}'),
-        ("{'api_key': 'it\\'s'}", "{'api_key': '<masked>'}"),
+        ("[Errno 2] No such file or directory: 'private'", None, "Errno 2: "),
+        ("openai.RateLimitError: private", None, "RateLimitError: "),
+        ("GraphInterrupt(private)", None, "GraphInterrupt: "),
+        ("Max turns exceeded: private", "Max turns exceeded", ""),
+        ("Private: 404 people", None, ""),
     ],
 )
-def test_credentials_are_masked_by_their_shape(text, expected):
-    assert masked(text) == expected
+def test_an_error_keeps_its_facts(message, category, facts):
+    event = span_ended("t", "s", 0, "error", None, message)
+    Redaction("secret").apply(event)
+    assert (event.get("errorCategory"), REDACTED.sub("", event["errorMessage"])) == (category, facts)
+
+
+def test_a_stack_trace_keeps_its_frames_and_types():
+    group = _raised(ExceptionGroup("private", [_raised(KeyError("private"), _raised(OSError("private")))]))
+    lines = redacted({"stack": "".join(traceback.format_exception(group))})["stack"].splitlines()
+    assert [line for line in lines if " " not in line] == ["ExceptionGroup", "OSError", "KeyError"]
+    assert [line.rpartition(" ")[2] for line in lines if __file__ in line] == ["_raised"] * 3
 
 
 @pytest.mark.parametrize(
-    "text",
+    "frame", ["    at run (/app/a.js:1:2)", "    at /app/a.js:1:2", "\tat a.B.c(B.java:7)"]
+)
+def test_frames_of_other_languages_are_kept(frame):
+    assert redacted({"stack": f"Error: private\n    at least once\n{frame}"})["stack"] == frame
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata", "written"),
     [
-        "task-0123456789abcdef0123",
-        "max_tokens=100 input_tokens: 5 first_token=12",
-        "Bearer authentication failed. Basic understanding is needed",
-        "https://example.com:8443/@ada?page=2",
-        "password=None",
-        "docker run -u 1000:1000",
-        "Unexpected token: '}'",
+        (
+            "Refund Ada for her...execute",
+            {"input.value": '{"task": "Refund Ada for her order"}'},
+            "…...execute",
+        ),
+        ("look up Lovelace", {"args": {"surname": "Lovelace"}}, "look up …"),
+        ("execute_tool search", {"args": {"name": "search"}}, "execute_tool search"),
+        (
+            "Senior Data Analyst",
+            {"agent_name": "Senior Data Analyst", "prompt": "Senior Data Analyst, hi"},
+            "Senior Data Analyst",
+        ),
+        ("write the report", {"prompt": "Please write it"}, "write the report"),
     ],
 )
-def test_ordinary_text_is_not_masked(text):
-    assert masked(text) == text
-
-
-@both_modes
-def test_no_field_of_a_recording_keeps_a_credential(path, content):
-    key = "sk-" + BODY
-    client = SimpleNamespace(api_key="hunter2")
-    with pytest.raises(ValueError), Tracer(path, content=content).span(key, key, client=client) as call:
-        call.event(key, **{key: key})
-        call.set(argv=["curl", "--token", "hunter2", "-v"], password=73313373)
-        raise ValueError(f"Incorrect API key provided: {key}")
-    assert not [secret for secret in (BODY, "hunter2", "73313373") if secret in path.read_text()]
-    assert events_in(path)[-1]["errorMessage"] == "Incorrect API key provided: <masked>"
+def test_a_name_loses_what_quotes_the_input(name, metadata, written):
+    event = span_started("t", "s", name, "span", 0, None, metadata)
+    Redaction("secret").apply(event)
+    assert event["name"] == written
 
 
 def test_resources_and_links_are_redacted_and_the_original_is_left_alone():
-    origin = {
-        "resource": {"password": "private"},
-        "links": [{"attributes": {"prompt": "private"}}],
-        "kind": 1,
-    }
-    event = SpanStart("t", "s", "name", "tool", 0, None, {"prompt": "private"}, origin)
-    assert "private" not in repr(Redaction("secret")(event))
-    assert repr(event).count("private") == 3
+    origin = {"resource": {"owner": "private"}, "links": [{"attributes": {"why": "private"}}], "kind": 1}
+    event = span_started("t", "s", "name", "tool", 0, None, None, origin)
+    Redaction("secret").apply(event)
+    assert "private" not in repr(event)
+    assert repr(origin).count("private") == 2
 
 
-def test_a_stack_trace_keeps_its_frames_but_not_a_long_message():
-    words = "\n".join(["private words"] * 30)
-    try:
-        try:
-            raise KeyError("ticker")
-        except KeyError as cause:
-            raise ValueError(words) from cause
-    except ValueError:
-        stack = traceback.format_exc()
-    for key, text in {"exception.stacktrace": stack, "error": "ValueError()" + stack}.items():
-        kept = redacted({key: text})[key]
-        assert REDACTED.sub(lambda _: words, kept) == text
-        assert "private" not in kept
-
-
-_KEYS = st.sampled_from(["prompt", "password", "usage", "note", "stack", "error", "token"]) | st.text(
-    max_size=4
-)
-_VALUES = st.recursive(
-    st.none() | st.integers() | st.text() | st.just("x" * 300),
-    lambda inner: (
-        st.lists(inner, max_size=3) | st.dictionaries(_KEYS, inner, max_size=3) | inner.map(json.dumps)
-    ),
-    max_leaves=6,
-)
-
-
-@given(st.dictionaries(_KEYS, _VALUES, min_size=1, max_size=4), st.booleans())
-def test_redacting_again_changes_nothing(metadata, content):
-    once = redacted(metadata, content)
-    assert redacted(once, content, secret="another") == once
+def test_the_cause_is_followed_down_through_hidden_messages(tracer, path, shown):
+    with tracer.span("run", "agent") as agent:
+        with tracer.span("tool", "search") as search:
+            search.fail("Error", "the index is down")
+        agent.fail("Error", "Step 3 failed: the index is down")
+    report = shown(path)
+    assert report["traces"][0]["causeSpanId"] == by_name(report)["search"]["spanId"]
 
 
 @pytest.mark.parametrize("format_", ["events", "otlp"])
@@ -241,60 +232,8 @@ def test_export_redacts_and_keeps_the_answers(tracetui, write, shown, format_):
     assert spans["b"]["metadata"] == spans["a"]["metadata"] | {"inputTokens": 12}
 
 
-@pytest.mark.parametrize(
-    "line",
-    ["+------+------+", "+" + "-" * 36 + "+", "  at least once,", '  File "notes" says', "Traceback (see)"],
-)
-def test_a_long_message_does_not_end_at_a_line_that_resembles_a_frame(line):
-    error = ValueError(f"Cannot parse:\n{line}\n" + "private words " * 30)
-    for raised in (error, ExceptionGroup("all", [error, OSError("short")])):
-        kept = redacted({"stack": "".join(traceback.format_exception(raised))})["stack"]
-        assert "private" not in kept
-    assert "OSError: short" in kept
-
-
-@pytest.mark.parametrize(
-    "frame",
-    [
-        "    at run (/app/a.js:1:2)",
-        "    at /app/a.js:1:2",
-        "    at <anonymous>",
-        "\tat a.B.c(B.java:7) ~[a.jar:1]",
-    ],
-)
-def test_frames_of_other_languages_outlast_a_long_message(frame):
-    kept = redacted({"stack": f"Error: {'private ' * 40}\n{frame}"})["stack"]
-    assert "private" not in kept
-    assert kept.endswith("\n" + frame)
-
-
-@pytest.mark.parametrize(
-    "key",
-    [
-        "queries",
-        "replies",
-        "bodies",
-        "input_data",
-        "system",
-        "chat_history",
-        "prompt_preview",
-        "outputJson",
-        "process.command_line",
-    ],
-)
-def test_content_is_known_in_the_plural_and_in_any_form(key):
-    assert REDACTED.fullmatch(redacted({key: "hello"})[key])
-
-
-@both_modes
-@pytest.mark.parametrize(
-    "key", ["AZURE_OPENAI_KEY", "SERPAPI_KEY", "DB_PASS", "GITHUB_PAT", "openai_key", "smtp_pass"]
-)
-def test_secrets_are_masked_under_the_names_that_environments_give_them(key, content):
-    places = {"env": {key: "hunter2"}, "command": f"{key}=hunter2 ./deploy"}
-    assert "hunter2" not in json.dumps(redacted(places, content))
-
-
-def test_other_keys_and_passes_are_kept():
-    metadata = {"sort_key": "date", "first_pass": "draft", "note": "PASS: test_login"}
-    assert redacted(metadata) == metadata
+def test_export_keeps_what_it_is_told_to(tracetui, write):
+    source = write(span("agent", region="eu-west", note="private"))
+    exported = tracetui("export", source, "--redact", "--keep", "region").out
+    assert "eu-west" in exported and "private" not in exported
+    assert tracetui("export", source, "--keep", "region").status == 2

@@ -46,7 +46,8 @@ def test_a_start_is_in_the_file_before_the_work_begins(tracer, path, shown):
         (ExceptionGroup("all", [OSError()]), "error", "ExceptionGroup", "all (1 sub-exception)"),
     ],
 )
-def test_an_exception_ends_the_span_and_is_raised_again(tracer, path, error, status, category, message):
+def test_an_exception_ends_the_span_and_is_raised_again(path, error, status, category, message):
+    tracer = Tracer(path, content=True)
     with pytest.raises(type(error)) as raised, tracer.span("tool", "call"):
         raise error
     assert raised.value is error
@@ -55,7 +56,8 @@ def test_an_exception_ends_the_span_and_is_raised_again(tracer, path, error, sta
     assert ("raise error" in str(end.get("metadata"))) == (status == "error")
 
 
-def test_fail_marks_an_error_without_raising(tracer, path, shown):
+def test_fail_marks_an_error_without_raising(path, shown):
+    tracer = Tracer(path, content=True)
     with tracer.span("tool", "call") as span:
         span.fail("timeout")
     found = shown(path)["spans"][span.id]
@@ -245,14 +247,16 @@ LOOP += LOOP, LOOP
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_what_json_cannot_hold_is_described(tracer, path, value, written):
+def test_what_json_cannot_hold_is_described(path, value, written):
+    tracer = Tracer(path, content=True)
     with tracer.span("tool", "call", odd=value, args=value) as span:
         span.event("moment", odd=value)
         span.set(odd=value)
     assert [event["metadata"]["odd"] for event in events_in(path)] == [written] * 3
 
 
-def test_a_name_or_an_error_that_cannot_be_printed_costs_nothing_else(tracer, path, shown):
+def test_a_name_or_an_error_that_cannot_be_printed_costs_nothing_else(path, shown):
+    tracer = Tracer(path, content=True)
     class UnprintableError(Hostile, Exception):
         pass
 
@@ -261,7 +265,8 @@ def test_a_name_or_an_error_that_cannot_be_printed_costs_nothing_else(tracer, pa
     assert by_name(shown(path))["<Hostile object>"]["errorCategory"] == "UnprintableError"
 
 
-def test_set_keeps_the_value_as_it_was(tracer, path):
+def test_set_keeps_the_value_as_it_was(path):
+    tracer = Tracer(path, content=True)
     pages = [1]
     with tracer.span("tool", "call") as span:
         span.set(pages=pages)
@@ -332,7 +337,8 @@ def test_a_stream_left_unfinished_is_closed_once_when_the_loop_ends(tracer, path
     assert [end["status"] for end in events_in(path, "span_ended")] == ["cancelled"] * 10
 
 
-def test_metadata_may_be_called_name_or_kind(tracer, path):
+def test_metadata_may_be_called_name_or_kind(path):
+    tracer = Tracer(path, content=True)
     with tracer.span("tool", "greet", name="Ada", kind="formal", self=1) as span:
         span.event("chose", name="Grace", self=2)
     with tracer.span(kind="tool", name="wave") as span:

@@ -7,13 +7,12 @@ import msgspec
 
 from tracetui.analysis.calls import Calls
 from tracetui.analysis.conversation import prompt_of
+from tracetui.formats.call_input import WITHHELD, bare_arguments, has_content
 from tracetui.formats.conventions import ARGUMENT_KEYS, CALL_ID_KEYS
-from tracetui.formats.values import as_dict, parse_embedded_json
+from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content, ContentReader, first_value
 from tracetui.model.span import Span
 
-# What instrumentors write in place of content that they were told not to capture.
-_WITHHELD = ("__REDACTED__", "N/A", "[REDACTED]", "<not specified>")
 _ADK_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
 
 
@@ -44,7 +43,7 @@ class CallInputs:
 
 def input_hash(content: Content, kind: str) -> bytes | None:
     given = _messages(content) if kind == "model" else arguments_of(content)
-    if given is None or given in _WITHHELD:
+    if given is None or given in WITHHELD:
         return None
     return blake2b(msgspec.json.encode(given, order="sorted"), digest_size=12).digest()
 
@@ -57,24 +56,10 @@ def arguments_of(content: Content) -> Any:
     if given is None:
         messages = prompt_of(content, "tool")
         return [part.value for message in messages for part in message.parts if part.value != "{}"] or None
-    wrapper = as_dict(given)
-    # OpenLLMetry adds tags and metadata that change with each attempt.
-    if {"tags", "metadata"} <= wrapper.keys() and ("inputs" in wrapper or "input_str" in wrapper):
-        given = wrapper = parse_embedded_json(wrapper.get("inputs") or wrapper.get("input_str"))
-    # A framework may pass the model's whole request, whose id is new each time.
-    if isinstance(wrapper, dict) and wrapper.get("type") == "tool_call" and "args" in wrapper:
-        return wrapper["args"]
-    # A shell call is its command, whatever the model wrote about it.
-    if isinstance(wrapper, dict) and ("command" in wrapper or "cmd" in wrapper):
-        return {key: value for key, value in wrapper.items() if key not in ("description", "justification")}
-    return given
+    return bare_arguments(given)
 
 
 def _messages(content: Content) -> Any:
     """Without the model's name and settings, which a fallback changes."""
     messages = prompt_of(content, "model")
-    return (
-        messages
-        if any(part.value not in _WITHHELD for message in messages for part in message.parts)
-        else None
-    )
+    return messages if has_content(messages) else None

@@ -8,6 +8,7 @@ from typing import Literal
 from tracetui.analysis.ancestry import Nearest
 from tracetui.analysis.calls import CALL_KINDS
 from tracetui.analysis.outline import Outline
+from tracetui.formats.conventions import REDACTED
 from tracetui.jobs import Job, chunks
 from tracetui.model.content import Content, ContentReader
 from tracetui.model.span import Span
@@ -121,4 +122,6 @@ def _same_type(one: Span, other: Span) -> bool:
 def _texts(content: Content) -> list[str]:
     """An error's first line, with and without what stands before its first colon."""
     line = first_line(content.error_message)
+    if hidden := REDACTED.search(line):  # Its hash leaves prefixes out, and its length does not.
+        return [hidden[0].partition("#")[2]]
     return [text for text in (line, line.partition(": ")[2]) if len(text) >= 4]

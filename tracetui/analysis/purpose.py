@@ -3,8 +3,9 @@
 from heapq import nsmallest
 from itertools import chain
 
-from tracetui.analysis.conversation import Message, prompt_of
+from tracetui.analysis.conversation import prompt_of
 from tracetui.formats.conventions import REDACTED, SESSION_KEYS
+from tracetui.formats.messages import Message
 from tracetui.formats.values import as_dict, identifier
 from tracetui.model.content import ContentReader, first_value
 from tracetui.model.span import Span

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,7 @@ from tracetui.export import files as out_files
 from tracetui.export.native_events import events_of
 from tracetui.export.otlp_requests import requests_of
 from tracetui.model.trace import Trace
-from tracetui.recording.environment import new_secret
+from tracetui.recording.environment import keys_to_keep, new_secret
 from tracetui.recording.redaction.redact import Redaction
 
 _WRITERS = {"events": events_of, "otlp": requests_of}
@@ -29,7 +30,10 @@ _WRITERS = {"events": events_of, "otlp": requests_of}
 @click.option(
     "--split", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write one file per run."
 )
-@click.option("--redact", is_flag=True, help="Take out prompts, results and secrets, as recording does.")
+@click.option("--redact", is_flag=True, help="Keep only what is known to be safe, as recording does.")
+@click.option(
+    "--keep", multiple=True, metavar="KEY", help="With --redact, keep this key too; * is a wildcard."
+)
 @run_options
 def command(
     files: tuple[str, ...],
@@ -37,23 +41,18 @@ def command(
     file: Path | None,
     folder: Path | None,
     redact: bool,
+    keep: tuple[str, ...],
     trace_id: str | None,
     last: bool,
 ) -> None:
     """Convert traces to native events or to OTLP JSON lines."""
     if file and folder:
         raise click.UsageError("Give --output or --split, not both.")
+    if keep and not redact:
+        raise click.UsageError("--keep needs --redact; without it, everything is kept.")
     loader, traces = read_runs(files, trace_id, last)
     forest = loader.forest
-    redaction = Redaction(new_secret())
-
-    def redacted(event: Any) -> Any:
-        fields = msgspec.to_builtins(event)
-        redaction.apply(fields)
-        names = zip(event.__struct_fields__, event.__struct_encode_fields__, strict=True)
-        return type(event)(**{name: fields.get(key) for name, key in names})
-
-    scrub = redacted if redact else None
+    scrub = partial(_redacted, Redaction(new_secret(), keep=keys_to_keep(keep))) if redact else None
 
     def write(some: Iterable[Trace], to: BinaryIO) -> None:
         records = (record for trace in some for record in _WRITERS[format_](forest, trace, scrub))
@@ -72,3 +71,11 @@ def command(
         output.warn(
             f"Faults in the input are not exported; `tracetui show` lists them ({left_out:,} in all)."
         )
+
+
+def _redacted(redaction: Redaction, event: Any) -> Any:
+    """The redaction works on events as they are written."""
+    fields = msgspec.to_builtins(event)
+    redaction.apply(fields)
+    names = zip(event.__struct_fields__, event.__struct_encode_fields__, strict=True)
+    return type(event)(**{name: fields.get(key) for name, key in names})

@@ -175,6 +175,7 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     ("cache_age_ms", _amount, "cacheAgeMs cache_age_ms"),
 ]
 _MEANINGS = {key: (field, read) for field, read, keys in _TABLE for key in keys.split()}
+KIND_KEYS = frozenset(key for key, (field, _) in _MEANINGS.items() if field == "implied_kind")
 FIRST_OUTPUT_EVENT = re.compile(r"first[_ ](?:output|token|chunk)|firstChunk|new_token", re.IGNORECASE)
 MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(\w+)\.message|choice)")
 

@@ -29,6 +29,8 @@ _CONTROL_FLOW = {
     "GeneratorExit": _STOP,
     "CancelledError": _STOP,
 }
+CUT_OFF = r'(?:finish|stop)_?[rR]eason\\*": ?\\*"(?:length|max_tokens|MAX_TOKENS)\\*"'
+"""In the JSON of a reply that stopped at its token limit."""
 _NAMED = re.compile(rf"\s*(?:[\w.]+\.)?({'|'.join(_CONTROL_FLOW)})(?=[(:]|\s*$|Traceback)")
 
 

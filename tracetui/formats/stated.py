@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from tracetui.formats import conventions
-from tracetui.formats.failure_signs import control_flow, failed_result
+from tracetui.formats.failure_signs import CUT_OFF, control_flow, failed_result
 from tracetui.formats.json_text import decode
 from tracetui.formats.token_usage import Figures, add_figures, holds_usage
 from tracetui.formats.values import text
@@ -17,7 +17,7 @@ from tracetui.memo import Memo
 _INPUT_KEYS = frozenset(conventions.ARGUMENT_KEYS + conventions.PROMPT_KEYS)
 _OUTPUT_KEYS = frozenset(conventions.RESULT_KEYS + conventions.REPLY_KEYS)
 _FIRST_OF_LIST = re.compile(r"(.+?)\.0\.")
-_CUT_OFF = re.compile(rb'(?:finish|stop)_?[rR]eason\\*": ?\\*"(?:length|max_tokens|MAX_TOKENS)\\*"')
+_CUT_OFF = re.compile(CUT_OFF.encode())
 # A longer value is read each time, since remembering it would keep it in memory.
 _MEMO_BYTES = 128
 _REMEMBERED_KEYS = 2**16

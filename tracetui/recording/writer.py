@@ -39,7 +39,7 @@ class Writer:
         self.keep = environment.keys_to_keep(keep)
         self.secret = secret or environment.shared_secret()
         self.file = Appender(self.path)
-        self._redaction = Redaction(self.secret, content=self.content)
+        self._redaction = Redaction(self.secret, content=self.content, keep=self.keep)
         self.recording = self._redaction.fingerprint
         """Tells apart recordings that share a file, so that none reports the death of another's producer."""
         self._has_warned = False

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tracetui.analysis.conversation import Message, MessagePart, conversation_of
+from tracetui.analysis.conversation import conversation_of
 from tracetui.analysis.headline import distinct_label, how_recovered
 from tracetui.analysis.prices import price_of
 from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
+from tracetui.formats.messages import Message, MessagePart
 from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content
 from tracetui.model.diagnostics import clip_id
@@ -20,6 +21,7 @@ from tracetui.view.remarks import remarks
 from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, clean, clip, pad, width_of, wrap
 
+_HOW_TO_KEEP = "To see redacted text, record with --content or content=True."
 _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
 
 
@@ -42,6 +44,8 @@ class Details:
             yield from value_lines(content.error_message, width, full=full, role=self.run.tone(self.span))
         prompt, reply, metadata, events = conversation_of(content, self.span.kind)
         messages = prompt + reply
+        if any(map(_is_withheld, (content.error_message, *content.metadata.values()))):
+            yield [(clip(_HOW_TO_KEEP, width), "faint italic")]
         sections = [
             ("Conversation" if self.span.kind != "tool" else "Call", _conversation(messages, width, full)),
             ("Metadata", field_lines(metadata, width, full=full)),
@@ -192,7 +196,7 @@ def _preview(messages: list[Message], width: int) -> Iterator[Line]:
 
 
 def _brief(part: MessagePart, width: int) -> str:
-    text = withheld(part.value) or one_line(part.value, width)
+    text = one_line(part.value, width)
     return f"→ {part.name[:60]} {text}" if part.kind == "call" else text
 
 
@@ -204,15 +208,12 @@ def _conversation(messages: list[Message], width: int, full: bool) -> Iterator[L
             if part.kind != "text":
                 arrow = "→ " if part.kind == "call" else "← "
                 yield [("▎ ", speaker), (arrow, "muted"), (clip(part.name or "result", width - 4), "tool")]
-            if note := withheld(part.value):
-                body = value_lines(note, width - 4, full=full, role="faint italic")
+            if _is_withheld(part.value):
+                body = value_lines(part.value, width - 4, full=full, role="faint italic")
             else:
                 body = value_lines(part.value, width - 4, full=full)
             yield from ([("▎ " if part.kind == "text" else "▎   ", speaker), *line] for line in body)
 
 
-def withheld(value: Any) -> str | None:
-    """What to say in place of content that the recorder did not keep."""
-    if isinstance(value, str) and REDACTED.fullmatch(value):
-        return f"{value} not recorded; record with content=True or --content to keep it"
-    return None
+def _is_withheld(value: Any) -> bool:
+    return isinstance(value, str) and bool(REDACTED.search(value[:300]))

@@ -1,6 +1,13 @@
 """Recognises secrets, by the key that they stand under or by their shape."""
 
+import json
 import re
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from tracetui.formats.lenient_json import MAX_NESTING
+from tracetui.formats.values import parse_embedded_json
 
 MASK = "<masked>"
 
@@ -12,7 +19,10 @@ _SECRET_WORD = re.compile(
 _SECRET_ENDING = re.compile(
     r"(?:^| )(?:auth|pwd|jwt|bearer|\w*token|(?:api|access|auth|refresh|bearer) tokens"
     r"|(?:api|access|account|private|signing|encryption|license|subscription|master|session) ?keys?"
-    r"|(?:\w+api|open ?ai|anthropic|gemini|azure|stripe) keys?|(?:db|smtp|user|admin) pass)"
+    r"|(?:\w+api|open ?ai|anthropic|claude|gemini|google|azure|aws|stripe|groq|mistral|cohere"
+    r"|together|fireworks|openrouter|deepseek|perplexity|xai|hf|tavily|serper|exa|brave|pinecone"
+    r"|voyage|replicate|sendgrid|app) keys?"
+    r"|(?:db|smtp|user|admin) pass|webhook(?: url)?)"
     r"(?: (?:\d+|value|header))?$"
 )
 # In an environment variable, unlike in `sort_key` or `first_pass`, these words nearly always mean one.
@@ -36,13 +46,18 @@ _TOKEN = re.compile(
 _SCHEME = re.compile(
     r"(\b[Bb]earer +)(?:[\w.~+/=-]{16,}|(?=[A-Za-z]*[\d_.=-]\w)[\w.~+/=-]{6,})"
     r"|(\bBasic +)(?=[A-Z]?[a-z]*[A-Z\d])[A-Za-z\d+/]{12,}=*"
-    r"|(://[^\s/:@]*:)[^\s/\"]+(?=@)"
+    r"|(://[^\s/:@]*:)(?!\d+(?:/|$))(?:[^\s/\"]{1,256}|[^\s\"@]{1,256})(?=@)"
+    r"|(://)[^\s/:@\"<]{8,}(?=@)"
+    r"|(hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|\.office\.com/webhook\w*/"
+    r"|hooks\.zapier\.com/hooks/|api\.telegram\.org/bot)[\w/:@-]+"
+    r"|(\b(?:mysql\w{0,10}|mariadb) (?:[^\n|;&]{0,200}? )?-p)(?:'[^'\n]*'|\"[^\"\n]*\"|[^\s\"'\\]+)"
     r"|((?<![\w-])(?:-u|--user) [\"']?[^\s:]+:)(?!\d+\b)[^\s\"']+"
-    r"|([?&](?:key|sig|signature|X-Amz-Signature)=)[^\s&\"'\\]+",
+    r"|([?&](?i:key|sig|signature|X-Amz-Signature|app_?id|code)=)[^\s&\"'\\]+",
     re.ASCII,
 )
 # `password=…`, `"api_key": "…"` (with its quotes escaped or not) and `--token …`.
 _NAME = re.compile(r"""(?<![\w-])(?:([\w-]+)\\*["']?\ *[:=](?!=)\ *|(--[\w-]+)\ +(?!-))""", re.ASCII)
+_NAMED_VALUE = re.compile(r"""(["'](?i:name|key)["']: ?["']([\w-]+)["'], ?["'][vV]alue["']: ?["'])[^"'\n]*""")
 _QUOTED = re.compile(
     r"""[bru]?(?:\\+["'](.*?)(?:(?<!\\)\\+["']|$)|"((?:\\.|[^"\\\n])*)|'((?:\\.|[^'\\\n])*))"""
 )
@@ -50,7 +65,9 @@ _BARE = re.compile(r"""((?:(?i:bearer|basic|token|digest) +)?[^\s"'\\&,;)}\]]+)"
 _COOKIES = re.compile(r"""([^\n"'\\]+)""")
 _NO_SECRET = frozenset({"", MASK, "None", "null", "true", "false", "True", "False"})
 # No pattern above can match a text that has none of these, and most texts have none.
-_HINT = re.compile(r"[:=]|--|k[-_]|xox|glpat|xai-|pplx|tvly|_[\w-]{20}|AIza|ya29|A[KS]IA|eyJ|earer |Basic ")
+_HINT = re.compile(
+    r"[:=]|--|k[-_]|xox|glpat|xai-|pplx|tvly|_[\w-]{20}|AIza|ya29|A[KS]IA|eyJ|earer |Basic | -p|hook|/bot"
+)
 
 
 def words_of(key: str) -> list[str]:
@@ -58,6 +75,7 @@ def words_of(key: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(key[-200:])]
 
 
+@lru_cache(maxsize=4096)
 def names_a_secret(key: str) -> bool:
     if _SECRET_VARIABLE.search(key[-6:]):
         return True
@@ -74,8 +92,49 @@ def masked(text: str) -> str:
     """`text` without whatever looks like a credential in it."""
     if not _HINT.search(text):
         return text
-    text = _mask_assignments(_TOKEN.sub(MASK, text))
+    text = _mask_assignments(_NAMED_VALUE.sub(_mask_named_value, _TOKEN.sub(MASK, text)))
     return _SCHEME.sub(lambda found: found[found.lastindex or 0] + MASK, text)
+
+
+def masked_value(value: Any, depth: int = 0) -> Any:
+    """Any plain value without its secrets."""
+    if isinstance(value, str):
+        # Frameworks put JSON in strings, and the keys in it count like any others.
+        inner = parse_embedded_json(value) if value.lstrip()[:1] in ("{", "[") else value
+        if isinstance(inner, str):
+            return masked(value)
+        cleaned = masked_value(inner, depth + 1)
+        return value if cleaned == inner else json.dumps(cleaned, ensure_ascii=False)
+    if not isinstance(value, dict | list):
+        return value if value is None or isinstance(value, int | float) else masked(str(value))
+    if depth >= MAX_NESTING:
+        return "<nested too deeply>"
+    if isinstance(value, list):
+        # A header is a pair of name and value, and an option on a command line precedes its value.
+        names = (
+            item if len(value) == 2 or (type(item) is str and item[:2] == "--") else "" for item in value
+        )
+        return [
+            masked_under(name, item, depth + 1) for name, item in zip(chain([""], names), value, strict=False)
+        ]
+    label = value.get("name") or value.get("key") or value.get("Name") or value.get("Key")
+    return {
+        masked(key): masked_under(label if key in ("value", "Value") else key, item, depth + 1)
+        for key, item in value.items()
+    }
+
+
+def masked_under(key: Any, value: Any, depth: int = 0) -> Any:
+    is_secret = (
+        type(key) is str and len(key) < 200 and key.count(" ") < 3 and "=" not in key and names_a_secret(key)
+    )
+    if not is_secret or value is None or value == "" or type(value) is bool:
+        return masked_value(value, depth)
+    return value if may_be_a_count(key) and type(value) in (int, float) else MASK
+
+
+def _mask_named_value(found: re.Match[str]) -> str:
+    return found[1] + MASK if names_a_secret(found[2]) else found[0]
 
 
 def _mask_assignments(text: str) -> str:

@@ -1,174 +1,192 @@
-"""Takes content and secrets out of events, for every recorder and for `export --redact`."""
+"""Keeps of an event only what is known to be safe, for every recorder and for `export --redact`."""
 
-import json
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from functools import lru_cache
-from hashlib import blake2b
 from typing import Any
 
-from tracetui.formats.conventions import REDACTED
-from tracetui.formats.lenient_json import MAX_NESTING
-from tracetui.formats.values import number, parse_embedded_json
-from tracetui.recording.events import Event
-from tracetui.recording.json_values import Description
-from tracetui.recording.redaction.credentials import MASK, masked, names_a_secret
-from tracetui.recording.redaction.keys import Holds, read_key
+from tracetui.formats.conventions import KIND_KEYS, KINDS, REDACTED, kind_of
+from tracetui.formats.messages import take_spread_list
+from tracetui.formats.values import as_dict, dicts_in, number, parse_embedded_json
+from tracetui.recording.events import Event, Fields
+from tracetui.recording.redaction import errors, keys, names
+from tracetui.recording.redaction.credentials import masked, masked_under, masked_value
+from tracetui.recording.redaction.digests import Digests
 
-LONGEST_TEXT = 256
 _SCALARS = frozenset({int, float, bool, type(None)})
-_CONTENT = (Holds.CONTENT, Holds.CONTENT_OR_COUNT)
-_SECRETS = (Holds.SECRET, Holds.SECRET_OR_COUNT)
-_ANYTHING, _MEANING = Holds.ANYTHING, Holds.MEANING
-# `ValueError: …` in a stack trace, up to the next frame or the next exception of the chain.
-_RAISED = re.compile(
-    r"^((?: *\| )?[\w.<>]+: )(.*?)(?=\n[ |]*(?:File \"[^\"\n]*\", line \d|Traceback \(most recent"
-    r"|During handling of the above|The above exception was|(?:\+-)?\+-{16} [\d.]|\+-{36}$|goroutine \d)"
-    r"|\n[ \t]+at [^\n]*(?:[)>\]]|:(?:line )?\d+)\r?$|\Z)",
-    re.MULTILINE | re.DOTALL,
-)
-_STACK_BEGINS = re.compile(r"Traceback \(most recent call last\):|\n(?:    |\t)at \S")
-_TEMPLATE_FIELD = re.compile(r"\{([^{}=:!]+)")
-_in_key_order = json.JSONEncoder(
-    default=str, sort_keys=True, ensure_ascii=False, separators=(",", ":")
-).encode
+_SHAPES = {"name": re.compile(r"[^\n]{0,256}"), "word": re.compile(r'"?[\w.:/+-]{0,128}"?')}
+_GOAL = re.compile(r"(?:goal|task|task.description|query|question|prompt|topic|message)$")
+_DEEPEST = 6
+_MOST_OPEN_CALLS = 100_000
+_kind_of = lru_cache(maxsize=256)(kind_of)
 
 
 class Redaction:
-    """Events go in with plain JSON values, and a changed copy comes out.
+    """With `content`, and under the keys that match a pattern of `keep`, only secrets are taken out."""
 
-    With `content`, only secrets are taken out. Equal content gets equal hashes under one `secret`.
-    """
-
-    def __init__(self, secret: str, *, content: bool = False) -> None:
-        self._key = blake2b(secret.encode(errors="replace")).digest()
-        self._hides = not content
-        # Names, models and most other short values come up again and again.
-        self._short_text = lru_cache(maxsize=4096)(self._text)
+    def __init__(self, secret: str, *, content: bool = False, keep: Iterable[str] = ()) -> None:
+        self._digests = Digests(secret)
+        self.fingerprint = self._digests.fingerprint
+        self._content, self._keep = content, ("*",) if content else tuple(keep)
+        # Keys, names and models come up again and again.
+        self._rule = lru_cache(maxsize=4096)(self._rule_for)
+        self._safe = lru_cache(maxsize=4096)(self._safe_text)
         self._last_origin: dict[str, tuple[Any, Any]] = {}
-
-    @property
-    def fingerprint(self) -> str:
-        """Equal where the secret is, and no help in finding it."""
-        return blake2b(key=self._key, person=b"fingerprint", digest_size=4).hexdigest()
+        self._model_calls: set[tuple[str, str]] = set()
+        """Those that are open: a prompt may come only with the end, which does not repeat the kind."""
 
     def apply(self, event: Event) -> None:
-        for field in ("reason", "name", "kind", "errorCategory"):
-            if event.get(field):
-                event[field] = self.text(event[field])
-        for field, clean in (
-            ("metadata", self._metadata),
-            ("otel", self._origin),
-            ("errorMessage", self._failure),
-        ):
-            if event.get(field):
-                event[field] = clean(event[field])
+        """Change `event` itself. The values that it refers to are replaced, never changed."""
+        written = event.get("metadata")
+        is_model_call = self._is_model_call(event, written)
+        if written:
+            event["metadata"] = cleaned = self._fields(written, 0, is_model_call)
+            if "logfire.msg_template" in cleaned and cleaned.get("logfire.msg") != written.get("logfire.msg"):
+                cleaned["logfire.msg"] = masked_value(names.rendered_name(written, cleaned))
+        if name := event.get("name"):
+            name = self._safe(name, "name")
+            if written and " " in name and not self._content and names.may_quote(name):
+                name = self._without_quotes(name, written)
+            event["name"] = name
+        if message := event.get("errorMessage"):
+            if not (self._content or event.get("errorCategory")) and (fixed := errors.fixed_message(message)):
+                event["errorCategory"] = fixed
+            event["errorMessage"] = self._fields({"errorMessage": message}, 0)["errorMessage"]
+        for field in ("kind", "errorCategory", "reason"):
+            if field in event:
+                event[field] = self._safe(event[field], "name")
+        if "otel" in event:
+            event["otel"] = {key: self._origin(key, value) for key, value in event["otel"].items()}
 
-    def text(self, text: str, depth: int = 0) -> str:
-        if len(text) <= LONGEST_TEXT:
-            return self._short_text(text)
-        return self._digest(text) if self._hides else self._text(text, depth)
+    def _is_model_call(self, event: Event, metadata: Fields | None) -> bool:
+        span, calls = (event["traceId"], event.get("spanId", "")), self._model_calls
+        kind = KINDS.get(event.get("kind", ""), event.get("kind"))
+        if metadata and kind in (None, "span"):
+            for key in KIND_KEYS.intersection(metadata):
+                kind = _kind_of(str(metadata[key])) or kind
+        is_model_call = kind == "model" or span in calls
+        if event["type"] == "span_ended":
+            calls.discard(span)
+        elif is_model_call and "kind" in event and len(calls) < _MOST_OPEN_CALLS:
+            calls.add(span)
+        return is_model_call
 
-    def _text(self, text: str, depth: int = 0) -> str:
-        """Frameworks put JSON in strings, and the keys in it count like any others."""
-        if text.lstrip()[:1] in ("{", "[") and not isinstance(inner := parse_embedded_json(text), str):
-            cleaned = self._value(inner, _ANYTHING, depth + 1)
-            return text if cleaned == inner else json.dumps(cleaned)
-        return masked(text)
+    def _rule_for(self, key: str, is_inner: bool) -> tuple[str, keys.Role, str | None]:
+        """The key as it is written, its role, and the list that it is an item of if that is hidden whole."""
+        role = keys.role_of(key)
+        spellings = (key, "errorMessage") if role == "error" else (key,)
+        if any(fnmatchcase(spelling, pattern) for pattern in self._keep for spelling in spellings):
+            return masked(key), "kept", None
+        if role not in ("name", "word") and keys.is_data(key, is_inner=is_inner):
+            return self._digests.of(key), "private", None
+        whole = keys.list_of(key) if role in ("private", "other") else None
+        return masked(key), role, whole if whole and masked(whole) == whole else None
 
-    def _metadata(self, metadata: dict[str, Any]) -> dict[str, Any]:
-        cleaned = self._fields(metadata, _ANYTHING, 0)
-        # Logfire's message is a template filled in with the attributes, the hidden ones too.
-        if "logfire.msg" in metadata and isinstance(template := cleaned.get("logfire.msg_template"), str):
-            filled_with = _TEMPLATE_FIELD.findall(template)
-            if any(cleaned.get(key) != metadata.get(key) for key in filled_with):
-                cleaned["logfire.msg"] = template
-        return cleaned
-
-    def _origin(self, origin: dict[str, Any]) -> dict[str, Any]:
-        """The spans of a batch share one resource and one scope, which are most of this."""
-        cleaned = {}
-        for key, value in origin.items():
-            last = self._last_origin.get(key)
-            if last is None or last[0] is not value:
-                last = value, self._value(value, _ANYTHING, 0)
-                if key in ("resource", "scope"):
-                    self._last_origin[key] = last
-            cleaned[key] = last[1]
-        return cleaned
-
-    def _fields(self, fields: dict[str, Any], around: Holds, depth: int) -> dict[str, Any]:
-        cleaned = {}
+    def _fields(self, fields: Fields, depth: int, is_model_call: bool = False) -> Fields:
+        cleaned: Fields = {}
+        lists: dict[str, Fields] = {}
         for written, value in fields.items():
-            key, holds = read_key(written) if len(written) <= LONGEST_TEXT else (self.text(written), around)
-            if around is _MEANING and holds in _CONTENT and number(value) is not None:
-                holds = around  # The `input` of a `usage` is a count of tokens.
-            cleaned[key] = self._value(value, holds, depth)
-        return cleaned
-
-    def _value(self, value: Any, holds: Holds, depth: int) -> Any:
-        type_ = type(value)
-        if holds is _ANYTHING or holds is _MEANING:
-            if type_ in _SCALARS:
-                return value
-            if type_ is str and len(value) <= LONGEST_TEXT:
-                return self._short_text(value)
-            if (
-                holds is _MEANING
-                and type_ is str
-                and isinstance(inner := parse_embedded_json(value), dict | list)
-            ):
-                value = inner
-        elif value is None or type_ is bool or value == "":
-            return value
-        elif holds in _SECRETS:
-            return value if holds is Holds.SECRET_OR_COUNT and type_ in _SCALARS else MASK
-        elif holds is Holds.STACK_TRACE or holds is Holds.FAILURE:
-            if type_ is str:
-                return self._failure(value) if holds is Holds.FAILURE else self._stack_trace(value)
-        elif self._hides and (holds is Holds.CONTENT or type_ not in _SCALARS):
-            return self._digest(value)
-        if isinstance(value, Description):
-            return value.brief if self._hides else masked(str(value))
-        if isinstance(value, str):
-            return self.text(value, depth)
-        if depth >= MAX_NESTING:
-            return "<nested too deeply>"
-        if isinstance(value, dict):
-            return self._fields(value, holds if holds is _MEANING else _ANYTHING, depth + 1)
-        return self._items(value, depth + 1) if isinstance(value, list) else value
-
-    def _items(self, items: list[Any], depth: int) -> list[Any]:
-        """A header is a pair of name and value, and an option on a command line precedes its value."""
-        cleaned, is_pair, holds = [], len(items) == 2, _ANYTHING
-        for item in items:
-            cleaned.append(self._value(item, holds, depth))
-            is_name = (
-                type(item) is str and (is_pair or item[:2] == "--") and " " not in item and "=" not in item
+            key, role, whole = self._rule(written, depth > 0)
+            if whole and (role == "private" or type(value) not in _SCALARS):
+                lists.setdefault(whole, {})[written] = value
+            elif type(value) is str and role in _SHAPES and len(value) <= 256:
+                cleaned[key] = self._safe(value, role)
+            elif type(value) in _SCALARS and role in ("count", "other"):
+                cleaned[key] = value
+            else:
+                cleaned[key] = self._value(
+                    written, value, "prompt" if is_model_call and role == "arguments" else role, depth
+                )
+        for key, items in lists.items():
+            is_prompt = self._rule(key, False)[1] == "prompt"
+            hidden = (
+                self._digests.of_prompt(take_spread_list(items, key + "."))
+                if is_prompt
+                else self._digests.of(items)
             )
-            holds = Holds.SECRET if is_name and names_a_secret(item) else _ANYTHING
+            cleaned.setdefault(key, hidden)
         return cleaned
 
-    def _failure(self, text: str) -> str:
-        stack = _STACK_BEGINS.search(text)
-        if stack is None:
-            return self.text(text)
-        return self.text(text[: stack.start()]) + self._stack_trace(text[stack.start() :])
-
-    def _stack_trace(self, text: str) -> str:
-        """A stack trace repeats the error's message, which is content when it is long."""
-
-        def shortened(raised: re.Match[str]) -> str:
-            message = raised[2].rstrip()
-            is_long = len(message) > LONGEST_TEXT
-            return raised[1] + self._digest(message) + raised[2][len(message) :] if is_long else raised[0]
-
-        return masked(_RAISED.sub(shortened, text) if self._hides else text)
-
-    def _digest(self, value: Any) -> str:
-        """Neither the spacing of JSON nor the order of its keys changes the length or the hash."""
-        if isinstance(value, str) and REDACTED.fullmatch(value):
+    def _value(self, key: str, value: Any, role: keys.Role, depth: int) -> Any:
+        digests = self._digests
+        if role == "prompt":
+            return digests.of_prompt(value)
+        if role == "arguments":
+            return digests.of_arguments(value)
+        if role == "result":
+            return digests.of_result(value)
+        if role in ("kept", "secret"):
+            return masked_under(key, value) if role == "kept" or not value else masked_under("secret", value)
+        if role == "private" or depth > _DEEPEST:
+            return digests.of(value)
+        if type(value) in _SCALARS or (role in ("count", "usage") and number(value) is not None):
             return value
-        value = parse_embedded_json(value)
-        text = value if isinstance(value, str) else _in_key_order(value)
-        digest = blake2b(text.encode(), key=self._key, digest_size=6).hexdigest()
-        return f"<redacted {len(text)} chars #{digest}>"
+        if role in ("error", "stack") and type(value) is str:
+            return digests.of_error(value) if role == "error" else digests.of_stack(value)
+        if role == "usage" and type(inner := parse_embedded_json(value)) is dict:
+            return self._counts(inner, depth + 1)
+        if role == "settings" and type(inner := parse_embedded_json(value)) is dict:
+            return self._fields(inner, depth + 1)
+        if role in _SHAPES and type(value) is list and all(type(item) in (str, int) for item in value):
+            return [self._safe(item, role) if type(item) is str else item for item in value]
+        return value if self._has_only_numbers(value, depth) else digests.of(value)
+
+    def _counts(self, usage: Fields, depth: int) -> Fields:
+        """The `input` of a usage is a count of tokens."""
+        counts = {}
+        for key, value in usage.items():
+            written, role, _ = self._rule(key, True)
+            is_count = written == key and role not in ("secret", "private")
+            counts[written] = self._value(key, value, "usage" if is_count else role, depth)
+        return counts
+
+    def _has_only_numbers(self, value: Any, depth: int) -> bool:
+        """A long list of numbers is a vector or tokens, and so text in another form."""
+        if type(value) is list and depth < _DEEPEST and len(value) <= 16:
+            return all(self._has_only_numbers(item, depth + 1) for item in value)
+        if type(value) is dict and depth < _DEEPEST:
+            return all(
+                self._rule(key, True)[1] in ("other", "count", "usage", "name")
+                and self._has_only_numbers(item, depth + 1)
+                for key, item in value.items()
+            )
+        return type(value) in _SCALARS
+
+    def _safe_text(self, text: str, role: str) -> Any:
+        return masked(text) if self._content or _SHAPES[role].fullmatch(text) else self._digests.of(text)
+
+    def _without_quotes(self, name: str, metadata: Fields) -> str:
+        inputs, safe_texts = [], []
+        for key, value in metadata.items():
+            _, role, whole = self._rule(key, False)
+            if role in ("name", "word", "kept"):
+                safe_texts.append(str(value))
+            elif (
+                keys.role_of(whole) == "prompt"
+                if whole
+                else role in ("arguments", "prompt") or _GOAL.search(key)
+            ):
+                inputs.append(value)
+        return name if REDACTED.fullmatch(name) else names.without_quotes(name, inputs, safe_texts)
+
+    def _origin(self, key: str, value: Any) -> Any:
+        """The spans of a batch share one resource and one scope."""
+        if type(value) is int:
+            return value
+        last = self._last_origin.get(key)
+        if last is None or last[0] is not value:
+            last = self._last_origin[key] = value, self._part_of_origin(key, value)
+        return last[1]
+
+    def _part_of_origin(self, key: str, value: Any) -> Any:
+        if key == "links":
+            return [self._part_of_origin("link", link) for link in dicts_in(value)]
+        if key in ("resource", "attributes"):
+            return self._fields(as_dict(value), 0)
+        if key in ("scope", "link"):
+            return {
+                masked(inner): self._part_of_origin(inner, item) for inner, item in as_dict(value).items()
+            }
+        is_name = key in ("name", "version", "kind", "traceId", "spanId") and type(value) is str
+        return self._safe(value, "name") if is_name else self._value(key, value, self._rule(key, False)[1], 0)
