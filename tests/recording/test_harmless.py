@@ -26,12 +26,18 @@ def test_recording_needs_only_the_standard_library(path):
 def test_no_time_limit_is_swallowed(path):
     script = """
         import signal, sys
+        from contextlib import suppress
         from tracetui import Tracer
 
         def expire(*_):
             global is_late
             is_late = True
             raise TimeoutError
+
+        def work():
+            while not is_late:
+                with suppress(KeyError), tracer.span("tool", "step", args={"n": [1, object()]}):
+                    raise KeyError
 
         tracer, swallowed = Tracer(sys.argv[1]), 0
         signal.signal(signal.SIGALRM, expire)
@@ -40,9 +46,7 @@ def test_no_time_limit_is_swallowed(path):
                 is_late = False
                 try:
                     signal.setitimer(signal.ITIMER_REAL, 0.001)
-                    while not is_late:
-                        with tracer.span("tool", "step", args={"n": [1, object()]}):
-                            pass
+                    work()
                     swallowed += 1
                 except TimeoutError:
                     pass

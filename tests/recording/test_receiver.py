@@ -94,7 +94,7 @@ def test_every_captured_request_is_taken_and_each_span_written_once(served, show
         assert served.path.read_bytes() == written
     report = shown(served.path)
     assert report["codes"] == []
-    keys = ("parentSpanId", "name", "kind", "status", "startedAtMs", "endedAtMs", "errorMessage", "retryOf")
+    keys = ("parentSpanId", "name", "kind", "status", "startedAtMs", "endedAtMs", "errorCategory", "retryOf")
     for file in ("otel-js.json", "otel-python.json"):
         for span_id, span in shown(REQUESTS / file)["spans"].items():
             assert [report["spans"][span_id][key] for key in keys] == [span[key] for key in keys]

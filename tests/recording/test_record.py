@@ -162,7 +162,7 @@ def test_a_transcript_is_bounded_and_shows_an_unfinished_line():
 def test_quitting_the_explorer_asks_and_leaves_no_process(path):
     with Terminal(record(path, "--", *python(WAITING_AGENT)), 160, 45) as terminal:
         output_buffer = re.compile(r"pids (\d+) (\d+) (http\S+)")
-        terminal.wait_for(lambda text: output_buffer.search(text) and "○ slow_search" in text)
+        terminal.wait_for(lambda text: output_buffer.search(text) and "● slow_search" in text)
         agent, helper, endpoint = output_buffer.search(terminal.text()).groups()
         terminal.send("q")
         terminal.wait_for("still running")

@@ -15,7 +15,7 @@ from tracetui.recording.writer import Writer
 
 @pytest.fixture
 def send(path):
-    sink = SpanSink(Writer(path), print)
+    sink = SpanSink(Writer(path, keep=["a", "b"]), print)
     return lambda *spans: sink.take(spans_in_json(request_of(*spans)))
 
 

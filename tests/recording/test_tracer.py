@@ -233,7 +233,7 @@ LOOP += LOOP, LOOP
     ("value", "written"),
     [
         (Hostile(), "<Hostile object>"),
-        (b"file body", "<bytes object>"),
+        (b"file body", "b'file body'"),
         (10**5000, "<int object>"),
         (float("nan"), "NaN"),
         ("half \ud83d", "half \\ud83d"),
@@ -257,6 +257,7 @@ def test_what_json_cannot_hold_is_described(path, value, written):
 
 def test_a_name_or_an_error_that_cannot_be_printed_costs_nothing_else(path, shown):
     tracer = Tracer(path, content=True)
+
     class UnprintableError(Hostile, Exception):
         pass
 

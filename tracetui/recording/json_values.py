@@ -20,15 +20,14 @@ class Description:
     """Stands for an object. Its `repr` may show anything that the object holds, so it is content."""
 
     def __init__(self, value: object) -> None:
-        self.brief = f"<{plain_text(type(value).__name__)} object>"
         try:
-            self._full = plain_text(repr(value))
+            self._text = plain_text(repr(value))
         except Exception as error:
             reraise_interruption(error)
-            self._full = self.brief
+            self._text = f"<{plain_text(type(value).__name__)} object>"
 
     def __str__(self) -> str:
-        return self._full
+        return self._text
 
 
 def plain_text(value: object) -> str:

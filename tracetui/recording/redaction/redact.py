@@ -32,7 +32,7 @@ class Redaction:
         # Keys, names and models come up again and again.
         self._rule = lru_cache(maxsize=4096)(self._rule_for)
         self._safe = lru_cache(maxsize=4096)(self._safe_text)
-        self._last_origin: dict[str, tuple[Any, Any]] = {}
+        self._last_origin: tuple[Fields, Fields] = {}, {}
         self._model_calls: set[tuple[str, str]] = set()
         """Those that are open: a prompt may come only with the end, which does not repeat the kind."""
 
@@ -57,19 +57,20 @@ class Redaction:
             if field in event:
                 event[field] = self._safe(event[field], "name")
         if "otel" in event:
-            event["otel"] = {key: self._origin(key, value) for key, value in event["otel"].items()}
+            event["otel"] = self._origin(as_dict(event["otel"]))
 
     def _is_model_call(self, event: Event, metadata: Fields | None) -> bool:
         span, calls = (event["traceId"], event.get("spanId", "")), self._model_calls
-        kind = KINDS.get(event.get("kind", ""), event.get("kind"))
-        if metadata and kind in (None, "span"):
+        kind = event.get("kind", "span")
+        is_model_call = span in calls or KINDS.get(kind, kind) == "model"
+        if metadata and kind == "span":
             for key in KIND_KEYS.intersection(metadata):
-                kind = _kind_of(str(metadata[key])) or kind
-        is_model_call = kind == "model" or span in calls
-        if event["type"] == "span_ended":
-            calls.discard(span)
-        elif is_model_call and "kind" in event and len(calls) < _MOST_OPEN_CALLS:
-            calls.add(span)
+                is_model_call = is_model_call or _kind_of(str(metadata[key])) == "model"
+        if is_model_call:
+            if event["type"] == "span_ended":
+                calls.discard(span)
+            elif "kind" in event and len(calls) < _MOST_OPEN_CALLS:
+                calls.add(span)
         return is_model_call
 
     def _rule_for(self, key: str, is_inner: bool) -> tuple[str, keys.Role, str | None]:
@@ -170,13 +171,12 @@ class Redaction:
                 inputs.append(value)
         return name if REDACTED.fullmatch(name) else names.without_quotes(name, inputs, safe_texts)
 
-    def _origin(self, key: str, value: Any) -> Any:
-        """The spans of a batch share one resource and one scope."""
-        if type(value) is int:
-            return value
-        last = self._last_origin.get(key)
-        if last is None or last[0] is not value:
-            last = self._last_origin[key] = value, self._part_of_origin(key, value)
+    def _origin(self, origin: Fields) -> Fields:
+        """Most spans have the resource, scope and kind of the one before."""
+        last = self._last_origin
+        if origin != last[0]:
+            last = origin, {key: self._part_of_origin(key, value) for key, value in origin.items()}
+            self._last_origin = last
         return last[1]
 
     def _part_of_origin(self, key: str, value: Any) -> Any:
