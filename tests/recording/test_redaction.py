@@ -237,3 +237,12 @@ def test_export_keeps_what_it_is_told_to(tracetui, write):
     exported = tracetui("export", source, "--redact", "--keep", "region").out
     assert "eu-west" in exported and "private" not in exported
     assert tracetui("export", source, "--keep", "region").status == 2
+
+
+def test_a_tracer_writes_the_frames_of_causes_and_members(tracer, path):
+    group = ExceptionGroup("private", [_raised(KeyError("private"), OSError("private"))])
+    with pytest.raises(ExceptionGroup), tracer.span("tool", "search"):
+        raise group
+    lines = events_in(path)[-1]["metadata"]["exception.stacktrace"].splitlines()
+    assert [line for line in lines if " " not in line] == ["OSError", "KeyError", "ExceptionGroup"]
+    assert sum(__file__ in line for line in lines) == 2

@@ -42,6 +42,7 @@ class Writer:
         self._redaction = Redaction(self.secret, content=self.content, keep=self.keep)
         self.recording = self._redaction.fingerprint
         """Tells apart recordings that share a file, so that none reports the death of another's producer."""
+        self.keeps = self._redaction.keeps
         self._has_warned = False
 
     def __reduce__(self) -> tuple[Callable[[str], "Writer"], tuple[str]]:

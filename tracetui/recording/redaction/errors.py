@@ -28,8 +28,10 @@ _PROVIDER_CODE = re.compile(
 _SEARCHED_CHARS = 2000
 
 TRACEBACK = "Traceback (most recent call last):"
+LED_TO = "This led to:"
 _GROUP_MARGIN = re.compile(r" *[|+] ")
 _NEXT_EXCEPTION = re.compile(
+    f"^{LED_TO}$|"
     r"During handling of the above exception, another exception occurred:"
     r"|The above exception was the direct cause of the following exception:|\+-{16} \d+ -{16}"
 )

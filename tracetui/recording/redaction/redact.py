@@ -36,6 +36,9 @@ class Redaction:
         self._model_calls: set[tuple[str, str]] = set()
         """Those that are open: a prompt may come only with the end, which does not repeat the kind."""
 
+    def keeps(self, key: str) -> bool:
+        return self._rule(key, False)[1] == "kept"
+
     def apply(self, event: Event) -> None:
         """Change `event` itself. The values that it refers to are replaced, never changed."""
         written = event.get("metadata")

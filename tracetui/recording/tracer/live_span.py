@@ -4,14 +4,14 @@ import os
 from typing import Any
 
 from tracetui.recording.events import span_ended, span_event
-from tracetui.recording.exceptions import cancellation_reason, reraise_interruption, status_after
+from tracetui.recording.exceptions import cancellation_reason, status_after
 from tracetui.recording.json_values import plain_fields, plain_text
 from tracetui.recording.tracer.arguments import BY_KEYWORD, argument
 from tracetui.recording.tracer.current import Parent, SpanIds
+from tracetui.recording.tracer.stack_traces import frames_of, whole_stack_trace
 from tracetui.recording.writer import Writer, now_ms
 
-# Every span that an exception passes through writes its stack, so a deep recursion must not write it all.
-_STACK_FRAMES = 40
+_STACK_KEY = "exception.stacktrace"
 
 
 class LiveSpan(Parent):
@@ -49,20 +49,11 @@ class LiveSpan(Parent):
         category, message = self._failure or (None, None)
         if error is not None and status == "error":
             category, message = category or type(error).__name__, message or plain_text(error) or None
-            self._metadata["exception.stacktrace"] = _stack_trace(error)
+            is_whole = self._writer.keeps(_STACK_KEY)
+            self._metadata[_STACK_KEY] = whole_stack_trace(error) if is_whole else frames_of(error)
         elif status == "cancelled":
             category = category or cancellation_reason(error)
         elif self._failure:
             status = "error"
         metadata = self._metadata.copy() or None
         self._writer.write(span_ended(self.run_id, self.id, at_ms, status, category, message, metadata))
-
-
-def _stack_trace(error: BaseException) -> str | None:
-    try:
-        import traceback
-
-        return plain_text("".join(traceback.format_exception(error, limit=-_STACK_FRAMES)))
-    except Exception as failure:  # There may be no stack or memory left to do it with.
-        reraise_interruption(failure)
-        return None
