@@ -110,7 +110,7 @@ def test_every_captured_request_is_taken_and_each_span_written_once(served, show
         lambda receiver: GrpcExporter(receiver.grpc_endpoint, compression=grpc.Compression.Gzip),
         lambda receiver: GrpcExporter(receiver.http_endpoint),
     ],
-    ids=["http", "http-gzip", "grpc", "grpc-gzip", "grpc-to-the-http-port"],
+    ids=["http", "http-no-path", "http-gzip", "grpc", "grpc-gzip", "grpc-to-the-http-port"],
 )
 def test_the_stock_exporters_deliver(served, shown, exporter):
     provider = TracerProvider(shutdown_on_exit=False)
