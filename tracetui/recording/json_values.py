@@ -42,7 +42,10 @@ def plain_text(value: object) -> str:
 
 def plain_fields(fields: Mapping[Any, Any]) -> dict[str, Any]:
     """A copy, which later changes to `fields` do not reach."""
-    return {plain_text(key): plain(value) for key, value in fields.items()}
+    return {
+        key if type(key) is str and key.isascii() else plain_text(key): plain(value)
+        for key, value in fields.items()
+    }
 
 
 def plain(value: Any, copier: "_Copier | None" = None) -> Any:

@@ -8,7 +8,7 @@ from tracetui.recording.exceptions import cancellation_reason, status_after
 from tracetui.recording.json_values import plain_fields, plain_text
 from tracetui.recording.tracer.arguments import BY_KEYWORD, argument
 from tracetui.recording.tracer.current import Parent, SpanIds
-from tracetui.recording.tracer.stack_traces import frames_of, whole_stack_trace
+from tracetui.recording.tracer.stack_traces import stack_trace
 from tracetui.recording.writer import Writer, now_ms
 
 _STACK_KEY = "exception.stacktrace"
@@ -49,8 +49,7 @@ class LiveSpan(Parent):
         category, message = self._failure or (None, None)
         if error is not None and status == "error":
             category, message = category or type(error).__name__, message or plain_text(error) or None
-            is_whole = self._writer.keeps(_STACK_KEY)
-            self._metadata[_STACK_KEY] = whole_stack_trace(error) if is_whole else frames_of(error)
+            self._metadata[_STACK_KEY] = stack_trace(error, is_whole=self._writer.keeps(_STACK_KEY))
         elif status == "cancelled":
             category = category or cancellation_reason(error)
         elif self._failure:

@@ -11,15 +11,17 @@ _MOST_FRAMES = 40
 _MOST_EXCEPTIONS = 15
 
 
-def whole_stack_trace(error: BaseException) -> str | None:
+def stack_trace(error: BaseException, *, is_whole: bool) -> str | None:
     try:
+        if not is_whole:
+            return _only_frames(error)
         return plain_text("".join(traceback.format_exception(error, limit=-_MOST_FRAMES)))
     except Exception as failure:  # There may be no stack or memory left to do it with.
         reraise_interruption(failure)
         return None
 
 
-def frames_of(error: BaseException) -> str:
+def _only_frames(error: BaseException) -> str:
     """Without messages and source lines, whose reading is slow and can swallow a signal's exception."""
     errors = [error]
     for outer in errors:
