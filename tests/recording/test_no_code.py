@@ -112,7 +112,7 @@ def names_in(path):
 
 
 def test_pydantic_ai_is_recorded_with_its_tokens_and_retries_and_no_content(record, path, tracetui):
-    assert record(PYDANTIC_AGENT + ASK).stderr == ""
+    assert record(PYDANTIC_AGENT + ASK, flags=["-Werror::DeprecationWarning"]).stderr == ""
     [found] = runs_in(tracetui, path)
     assert (found["outcome"], found["inputTokens"], found["outputTokens"]) == ("recovered", 300, 21)
     assert sum(bool(span["retryOf"]) for span in found["spans"]) == 1

@@ -3,9 +3,9 @@
 import pkgutil
 from functools import cache, wraps
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
-from opentelemetry._logs import NoOpLoggerProvider
 from opentelemetry.metrics import NoOpMeterProvider
 
 from tracetui.recording.instrument import imports
@@ -24,13 +24,14 @@ def instrument(entry_point: str) -> None:
     is_on = getattr(getattr(kind, "_instance", None), "is_instrumented_by_opentelemetry", False)
     if is_on or name in _the_programs or name in _ours:
         return
+    logs = import_module("opentelemetry.logs" if find_spec("opentelemetry.logs") else "opentelemetry._logs")
     instrumentor = kind()
     (start if hasattr(kind, "_instrument") else kind.instrument)(
         instrumentor,
         tracer_provider=own_provider(),
         # The global ones may have exporters.
         meter_provider=NoOpMeterProvider(),
-        logger_provider=NoOpLoggerProvider(),
+        logger_provider=logs.NoOpLoggerProvider(),
         raise_exception_on_conflict=True,
     )
     if getattr(instrumentor, "is_instrumented_by_opentelemetry", False):

@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -62,20 +63,27 @@ def _watcher() -> imports.ImportWatcher:
 
 def _on_import(module: str, instrumentor: str | None) -> None:
     try:
-        if missing := _missing_packages(module, instrumentor):
-            _ask_for(missing, module)
-        elif module in _HOOKS:
-            home, function = _HOOKS[module]
-            getattr(import_module(f"{__package__}.{home}"), function)()
-        elif instrumentor:
-            from tracetui.recording.instrument.instrumentors import instrument
-
-            instrument(instrumentor)
+        # They are not the program's doing, and a test suite may have turned them into exceptions.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            _switch_on(module, instrumentor)
     except Exception as error:
         reraise_interruption(error)
         if _is_news(module):
             cause = " ".join(f"{type(error).__name__}: {error}".split())
             imports.warn(f"Cannot instrument {module}, so its spans are missing ({cause}).")
+
+
+def _switch_on(module: str, instrumentor: str | None) -> None:
+    if missing := _missing_packages(module, instrumentor):
+        _ask_for(missing, module)
+    elif module in _HOOKS:
+        home, function = _HOOKS[module]
+        getattr(import_module(f"{__package__}.{home}"), function)()
+    elif instrumentor:
+        from tracetui.recording.instrument.instrumentors import instrument
+
+        instrument(instrumentor)
 
 
 def _missing_packages(module: str, instrumentor: str | None) -> list[str]:
