@@ -5,7 +5,10 @@ A job is a generator that pauses every millisecond or so and returns its result.
 during a pause, so jobs tolerate spans that were not there when they began.
 """
 
+import sys
 from collections.abc import Generator, Iterator, Sequence
+from importlib import import_module
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +26,15 @@ def finish(job: Job[T]) -> T:
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+def import_aside(module: str) -> Job[None]:
+    """An import cannot pause, so a slow one runs in a thread while keys are answered."""
+    if module not in sys.modules:
+        (importing := Thread(target=import_module, args=(module,), daemon=True)).start()
+        while importing.is_alive():
+            importing.join(0.004)
+            yield
 
 
 def chunks(items: Sequence[T], size: int | None = None) -> Iterator[Sequence[T]]:

@@ -65,7 +65,7 @@ def test_findings(shown, records, found):
 def test_a_loop_changes_no_outcome_and_is_in_the_headline(tracetui, write):
     out = tracetui("show", write(ROOT, *tools(*"aaaaaa"))).out
     assert "✓ clean" in out
-    assert "a repeated 6× with the same input" in out.splitlines()[1]
+    assert "a repeated 6×: a" in out.splitlines()[1]
 
 
 def test_an_agent_that_survives_a_failure_and_hits_its_limit_died_of_the_limit(shown):

@@ -82,7 +82,8 @@ def _described(forest, trace, span):
     return {
         "parent": trace.parent_id(span),
         "unattached": trace.why_unattached(span),
-        "name": (span.name, span.label),
+        "name": span.name,
+        "label": span.label,
         "status": span.status,
         "times": (span.started_at_ms, span.ended_at_ms, forest.first_output_ms(trace, span)),
         "usage": (span.input_tokens, span.output_tokens, span.cost_usd),

@@ -61,8 +61,8 @@ def test_statistics_cover_this_run_or_all(explore):
 def test_details_follow_the_cursor_and_open_in_full(explore):
     ui = explore(RESEARCH).press("j")
     assert "first output 210ms" in ui.text and "1,180 in, 164 out" in ui.text
-    assert "▎ 4. Compare, then write a short report." in ui.press("enter").text
-    assert "│     TimeoutError: no answer within 800 ms" in ui.press("escape e enter").text
+    assert "Compare, then write a short report." in ui.press("enter").text
+    assert "  TimeoutError: no answer within 800 ms" in ui.press("escape e enter").text
 
 
 def test_a_huge_value_shows_its_size_and_opens_in_full(explore):
@@ -137,7 +137,7 @@ def test_the_page_of_details_keeps_up_and_steps_through_spans(explore, write):
     ui = explore(path).press("enter right")
     assert ui.cursor == "call" and "○ open" in ui.line_with("tool")
     append(path, ended("call", 9, "error", message="the reason why"))
-    assert "│ the reason why" in ui.settle().text
+    assert " the reason why" in ui.settle().text
 
 
 def test_the_page_of_details_is_searched_as_text(explore):
@@ -146,7 +146,7 @@ def test_the_page_of_details_is_searched_as_text(explore):
     )
     assert "Needle 300" in ui.press("enter").search("needle").text
     assert "Needle 700" in ui.press("n").text and "Needle 300" in ui.press("n").text
-    assert "no match" in ui.search("pin").text
+    assert "No match" in ui.search("pin").text
 
 
 def test_statistics_name_the_open_span_that_they_leave_out(explore):
@@ -157,6 +157,6 @@ def test_statistics_name_the_open_span_that_they_leave_out(explore):
 
 def test_the_cursor_passes_over_a_record_of_many_megabytes_without_reading_it(explore):
     ui = explore(span("a"), span("big", start=1, body="x" * 3_000_000), span("c", start=2))
-    assert "Reading" in ui.press("j", settle=False).headline and "duration 9ms" in ui.text
-    assert "Reading" not in ui.press("j", settle=False).headline
+    assert "3.0 MB" not in ui.press("j", settle=False).text and "duration 9ms" in ui.text
+    assert ui.press("j", settle=False).cursor == "c"
     assert "3.0 MB" in ui.press("k").text

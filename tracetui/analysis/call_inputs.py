@@ -9,6 +9,7 @@ from tracetui.analysis.calls import Calls
 from tracetui.analysis.conversation import prompt_of
 from tracetui.formats.call_input import WITHHELD, bare_arguments, has_content
 from tracetui.formats.conventions import ARGUMENT_KEYS, CALL_ID_KEYS
+from tracetui.formats.messages import as_data
 from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content, ContentReader, first_value
 from tracetui.model.span import Span
@@ -62,4 +63,4 @@ def arguments_of(content: Content) -> Any:
 def _messages(content: Content) -> Any:
     """Without the model's name and settings, which a fallback changes."""
     messages = prompt_of(content, "model")
-    return messages if has_content(messages) else None
+    return as_data(messages) if has_content(messages) else None

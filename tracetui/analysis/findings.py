@@ -3,18 +3,20 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.analysis.call_inputs import CallInputs
+from tracetui.analysis.call_inputs import CallInputs, arguments_of
 from tracetui.analysis.calls import Calls
 from tracetui.analysis.conversation import size_of_result
 from tracetui.analysis.links import operation
+from tracetui.analysis.main_argument import main_argument
 from tracetui.analysis.usage import Usage
+from tracetui.formats.conventions import REDACTED
 from tracetui.jobs import Job, chunks
 from tracetui.model.content import ContentReader
 from tracetui.model.diagnostics import KEPT_PER_CODE, clip_name
@@ -111,8 +113,10 @@ def find_findings(
     trace: Trace, calls: Calls, usage: Usage, by_agent: AgentCalls, loops: list[Loop], content: ContentReader
 ) -> Job[list[Finding]]:
     """Loops first, the longest first; then the others by code."""
-    found = [_repeated(loop) for loop in sorted(loops, key=lambda loop: (-len(loop.calls), loop.calls[0]))]
-    del found[KEPT_PER_CODE:]
+    found = []
+    for loop in nsmallest(KEPT_PER_CODE, loops, key=lambda loop: (-len(loop.calls), loop.calls[0])):
+        found.append(_repeated(loop, content))
+        yield
     found += yield from _context_jumps(by_agent, usage, content)
     flagged: list[Span] = []
     for some in chunks(trace.spans):
@@ -147,10 +151,18 @@ def _of(span: Span, code: FindingCode, count: int, what: str) -> Finding:
     return Finding(code, span.id, count, f"{clip_name(span.label)} {what}")
 
 
-def _repeated(loop: Loop) -> Finding:
+def _repeated(loop: Loop, content: ContentReader) -> Finding:
     names = ", ".join(clip_name(span.label) for span in loop.calls[: loop.period])
-    message = f"{names} repeated {loop.repeats:,}× with the same input"
+    argument = _argument_of(loop.calls[0], content) if loop.period == 1 else ""
+    message = f"{names} repeated {loop.repeats:,}×" + (
+        f": {argument}" if argument else " with the same input"
+    )
     return Finding("repeated_call", loop.calls[0].id, loop.repeats, message)
+
+
+def _argument_of(call: Span, content: ContentReader) -> str:
+    argument = main_argument(arguments_of(content(call)))
+    return clip_name(argument) if argument and not REDACTED.search(argument) else ""
 
 
 def _context_jumps(by_agent: AgentCalls, usage: Usage, content: ContentReader) -> Job[list[Finding]]:
@@ -171,7 +183,8 @@ def _context_jumps(by_agent: AgentCalls, usage: Usage, content: ContentReader) -
         largest = max(sizes, key=sizes.__getitem__, default=call)
         span = largest if sizes.get(largest) else call
         place = f"{'at' if span is call else 'after'} {clip_name(span.label)}"
-        message = f"The context grew by {added:,} tokens {place}"
+        argument = "" if span is call else _argument_of(span, content)
+        message = f"Context grew {added:,} tokens {place} {argument}".rstrip()
         found.append(Finding("context_jump", span.id, added, message))
         yield
     return found

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from tracetui.analysis.headline import headline_text
+from tracetui.analysis.preview import preview_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.span import Span
 
@@ -44,6 +45,7 @@ def span_report(analysis: TraceAnalysis, span: Span) -> dict[str, Any]:
         "parentSpanId": trace.parent_id(span),
         "name": span.name,
         "label": span.label,
+        "preview": preview_of(analysis, span).text or None,
         "kind": attributes.kind,
         "status": span.status,
         "depth": analysis.outline.depth(span),

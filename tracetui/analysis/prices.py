@@ -1,15 +1,12 @@
 """Estimated cost, from the prices that come with `genai-prices`. Its network update is never used."""
 
-import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from importlib import import_module
-from threading import Thread
 from typing import NamedTuple
 
 from tracetui.analysis.usage import Amounts, Usage
-from tracetui.jobs import Job, chunks
+from tracetui.jobs import Job, chunks, import_aside
 from tracetui.model.span import Span
 
 # Providers' price tiers begin at multiples of this many input tokens.
@@ -43,12 +40,8 @@ def is_priced(usage: Usage) -> bool:
 
 
 def prepare_prices(usage: Usage) -> Job[None]:
-    if "genai_prices" not in sys.modules and is_priced(usage):
-        # The import takes a fifth of a second, during which keys must still be answered.
-        (importing := Thread(target=import_module, args=("genai_prices",), daemon=True)).start()
-        while importing.is_alive():
-            importing.join(0.004)
-            yield
+    if is_priced(usage):
+        yield from import_aside("genai_prices")
 
 
 def price_of(span: Span, used: Amounts) -> float | None:

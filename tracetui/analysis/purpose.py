@@ -31,19 +31,18 @@ def find_goal(trace: Trace, content: ContentReader) -> str | None:
     """The user's first message in this run. A prompt may begin with earlier turns of the session."""
     root = trace.first
     given = prompt_of(content(root), root.kind) if root.attributes.has_input and root.kind != "tool" else []
-    asked = [message for message in given if message.role != "system"]
-    if len(asked) == 1 and (goal := _text(asked[0])):
+    if sum(message.role != "system" for message in given) == 1 and (goal := goal_in(given)):
         return goal
     # LlamaIndex marks as a model call the step that only prepares one.
     first_calls = nsmallest(_PROMPTS_TRIED, filter(_has_prompt, trace.spans))
     prompts = chain((prompt_of(content(call), "model") for call in first_calls), [given])
-    return next(filter(None, map(_question, prompts)), None)
+    return next(filter(None, map(goal_in, prompts)), None)
 
 
-def _question(prompt: list[Message]) -> str | None:
+def goal_in(prompt: list[Message]) -> str | None:
     replies = [at for at, message in enumerate(prompt) if message.role == "assistant"]
     newest = prompt[replies[-1] :] if replies else prompt
-    texts = (_text(message) for message in (*newest, *reversed(prompt)) if message.role == "user")
+    texts = (_text(message) for message in (*newest, *reversed(prompt)) if message.role in ("user", "input"))
     return next(filter(None, texts), None)
 
 

@@ -9,6 +9,7 @@ from tracetui.analysis.call_inputs import CallInputs
 from tracetui.analysis.calls import Calls, find_calls
 from tracetui.analysis.critical_path import CriticalPath, find_critical_path
 from tracetui.analysis.findings import AgentCalls, Finding, Loop, find_findings, find_loops, sort_by_agent
+from tracetui.analysis.history import History
 from tracetui.analysis.landmarks import Landmarks, find_landmarks
 from tracetui.analysis.links import Links
 from tracetui.analysis.outcome import Ending, find_cause, find_ending
@@ -18,6 +19,7 @@ from tracetui.analysis.purpose import find_goal, find_session
 from tracetui.analysis.reasons import Reasons
 from tracetui.analysis.recovery import Recovery, find_recovery
 from tracetui.analysis.retries import find_links
+from tracetui.analysis.steps import Steps, find_steps
 from tracetui.analysis.subtree_usage import SubtreeUsage, total_subtrees
 from tracetui.analysis.summary import Summary, summarise
 from tracetui.analysis.timing import plausible_limits, self_times
@@ -130,6 +132,14 @@ class TraceAnalysis:
         yield from self.prepare("by_agent")
         return (yield from find_loops(self.by_agent, self.inputs))
 
+    @cached_property
+    def loop_places(self) -> dict[Span, tuple[int, int]]:
+        return {
+            call: (at // loop.period + 1, loop.repeats)
+            for loop in self.loops
+            for at, call in enumerate(loop.calls[: loop.repeats * loop.period])
+        }
+
     @cached_job
     def findings(self) -> Job[list[Finding]]:
         yield from self.prepare("usage", "loops")
@@ -138,6 +148,15 @@ class TraceAnalysis:
                 self.trace, self.calls, self.usage, self.by_agent, self.loops, self.content
             )
         )
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.outline, self.calls, self.content)
+
+    @cached_job
+    def steps(self) -> Job[Steps]:
+        yield from self.prepare("outline", "calls")
+        return (yield from find_steps(self.outline, self.calls, self.history))
 
     @cached_property
     def session_id(self) -> str | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from tracetui.cli.selection import files_argument, inputs_named, run_options
+from tracetui.cli.selection import files_argument, inputs_named, run_options, span_option
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _WARM_UP_SECONDS = 0.03
 @click.command("explore")
 @files_argument
 @run_options
+@span_option
 @click.option("--contract", metavar="FILE", help="Show what breaks this contract in the panel.")
 @click.option("--theme", type=click.Choice(_THEMES), help="Colours; also $TRACETUI_THEME.")
 @click.option(
@@ -46,6 +47,7 @@ def command(
     files: tuple[str, ...],
     trace_id: str | None,
     last: bool,
+    span_id: str | None,
     contract: str | None,
     theme: str | None,
     pending_ttl: float,
@@ -57,12 +59,14 @@ def command(
 
         if contract is not None:
             output.warn("--contract is for the explorer; without a terminal, use `tracetui check`.")
-        context.invoke(show.command, files=files, trace_id=trace_id, last=last)
+        context.invoke(show.command, files=files, trace_id=trace_id, last=last, span_id=span_id)
         return
     from tracetui.model.assembler import PendingLimits
 
     limits = PendingLimits(pending_ttl, pending_limit)
-    open_explorer(inputs_named(files), contract=contract, trace_id=trace_id, theme=theme, limits=limits)
+    open_explorer(
+        inputs_named(files), contract=contract, trace_id=trace_id, span_id=span_id, theme=theme, limits=limits
+    )
 
 
 def has_terminal() -> bool:
@@ -77,6 +81,7 @@ def open_explorer(
     title: str | None = None,
     contract: str | None = None,
     trace_id: str | None = None,
+    span_id: str | None = None,
     theme: str | None = None,
     limits: "PendingLimits | None" = None,
 ) -> None:
@@ -94,7 +99,7 @@ def open_explorer(
     if "-" in names and os.isatty(0):
         raise TracetuiError("Standard input is the keyboard; pipe a trace in, or name a file.")
     feed = Feed(names, limits, workarounds.free_the_keyboard())
-    state = ExplorerState(feed, title=title, contract=rules, child=child, trace_id=trace_id)
+    state = ExplorerState(feed, title=title, contract=rules, child=child, trace_id=trace_id, span_id=span_id)
     state.warm_up(_WARM_UP_SECONDS)
     if not state.refusal:
         workarounds.share_the_interpreter()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 
 files_argument = click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+span_option = click.option("--span", "span_id", metavar="ID", help="This span; a prefix will do.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -10,7 +10,14 @@ from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
+from tracetui.cli.selection import (
+    files_argument,
+    json_option,
+    read_runs,
+    run_options,
+    span_option,
+    where_option,
+)
 from tracetui.jobs import chunks, finish
 from tracetui.model.diagnostics import Diagnostics
 from tracetui.model.forest import Forest
@@ -27,6 +34,8 @@ _SPANS_PER_WRITE = 100
 @where_option
 @click.option("--critical-path", is_flag=True, help="Draw the critical path on the timeline.")
 @click.option("--details", is_flag=True, help="Print each span's details after the tree.")
+@span_option
+@click.option("--markdown", is_flag=True, help="Print a brief of each run, to hand on.")
 @json_option
 def command(
     files: tuple[str, ...],
@@ -35,12 +44,26 @@ def command(
     where: Query | None = None,
     critical_path: bool = False,
     details: bool = False,
+    span_id: str | None = None,
+    markdown: bool = False,
     as_json: bool = False,
 ) -> None:
     """Print the tree, the timeline and the diagnostics."""
+    if markdown and as_json:
+        raise click.UsageError("Choose either --markdown or --json.")
     loader, traces = read_runs(files, trace_id, last)
     forest = loader.forest
     shown = _shown(forest, traces, Search(forest, where) if where else None)
+    span = None
+    if span_id is not None:
+        trace, span = forest.find_span(span_id, traces)
+        traces, shown = [trace], iter([(TraceAnalysis(forest, trace), [span])])
+    if markdown:
+        from tracetui.view.brief import brief_of
+
+        for index, (analysis, _) in enumerate(shown):
+            output.write(b"\n" * bool(index) + brief_of(analysis, files, span).encode())
+        return
     diagnostics = finish(find_diagnostics(loader, traces)).faults
     if as_json:
         _print_json(shown, diagnostics)
@@ -53,7 +76,7 @@ def command(
         if index:
             output.print_lines([[]])
         output.print_lines(printout.lines())
-        output.print_lines(printout.detail_lines() if details else ())
+        output.print_lines(printout.detail_lines(with_history=bool(span)) if details or span else ())
     output.print_lines(diagnostic_lines(diagnostics))
 
 

@@ -9,17 +9,42 @@ _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer":
 _ENVELOPES = "messages generations choices candidates message kwargs prompts prompt contents".split()  # noqa: SIM905
 _WRAPPERS = "message_content tool_call function toolUse toolResult function_call function_response".split()  # noqa: SIM905
 _DEEPEST = 12
+# The items of OpenAI's Responses API have a type where a message has a role.
+_ROLE_OF_ITEM = {
+    **dict.fromkeys(("function_call", "custom_tool_call", "reasoning"), "assistant"),
+    **dict.fromkeys(("function_call_output", "custom_tool_call_output"), "tool"),
+}
+_REASONING_KEYS = ("thinking", "reasoning", "reasoning_content", "summary", "text", "content")
+_MEDIA_TYPES = ("image", "image_url", "input_image", "input_audio", "audio", "blob", "document", "binary")
+_ID_KEYS = ("tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id", "id")
 
 
 class MessagePart(NamedTuple):
-    kind: Literal["text", "call", "result"]
+    kind: Literal["text", "reasoning", "media", "call", "result"]
     value: Any
     name: str = ""
+    id: str = ""
+    """Pairs a call with its result."""
 
 
 class Message(NamedTuple):
+    """Its parts are worked out when they are asked for, which most of a history never is."""
+
     role: str
-    parts: list[MessagePart]
+    source: dict[str, Any]
+
+    @property
+    def parts(self) -> list[MessagePart]:
+        return list(_parts_of_message(self.source, self.role))
+
+
+def plain_message(role: str, value: Any) -> Message:
+    return Message(role, {"content": [{"text": value}]})
+
+
+def as_data(messages: list[Message]) -> list[Any]:
+    """What is said, however it is spelled."""
+    return [(message.role, [part[:3] for part in message.parts]) for message in messages]
 
 
 def take_spread_list(metadata: dict[str, Any], prefix: str) -> Any:
@@ -46,13 +71,20 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
     value = parse_embedded_json(value)
     if depth < _DEEPEST and isinstance(value, list) and value:
         if len(value) == 2 and value[0] in ("user", "system", "assistant", "human", "ai"):
-            return [Message(_ROLES.get(value[0]) or str(value[0]), [MessagePart("text", value[1])])]
-        found = [message for item in value for message in messages_in(item, role, depth + 1)]
+            return [plain_message(_ROLES.get(value[0]) or str(value[0]), value[1])]
+        found: list[Message] = []
+        for item in value:
+            speaker = type(item) is dict and _speaker(item)
+            found += [Message(speaker, item)] if speaker else messages_in(item, role, depth + 1)
         # The items of a list without roles are the parts of one message.
-        return [Message(role, [part for m in found for part in m.parts])] if _roleless(value) else found
+        if all(message.source.keys() == {"content"} and message.role == role for message in found):
+            return [
+                Message(role, {"content": [part for message in found for part in message.source["content"]]})
+            ]
+        return found
     if depth < _DEEPEST and isinstance(value, dict):
         if speaker := _speaker(value):
-            return [Message(speaker, list(_parts_of_message(value)))]
+            return [Message(speaker, value)]
         if _speaker(as_dict(value.get("content"))):
             return messages_in(value["content"], role, depth + 1)
         for key in _ENVELOPES:
@@ -60,40 +92,95 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
                 len(value) == 1 or (isinstance(value[key], list | dict) and role != "input")
             ):
                 return messages_in(value[key], role, depth + 1)
-    return [Message(role, [_part(value)])]
+    return [Message(role, {"content": [value]})]
 
 
-def _roleless(items: list[Any]) -> bool:
-    return not any(
-        isinstance(item, list) or _speaker(as_dict(item)) or "message" in as_dict(item) for item in items
-    )
+def beside_messages(value: Any) -> dict[str, Any]:
+    """What an envelope of messages holds besides."""
+    envelope = as_dict(value)
+    if _speaker(envelope):
+        return {}
+    return {key: inner for key, inner in envelope.items() if key not in (*_ENVELOPES, "content")}
 
 
 def _speaker(message: dict[str, Any]) -> str | None:
-    role = message.get("role") or (message.get("type") if "content" in message else None)
-    known = isinstance(role, str) and ("role" in message or role in ("human", "ai", "system", "tool"))
-    return _ROLES.get(role, role) if known and isinstance(role, str) else None
+    if type(role := message.get("role")) is str and role:
+        return _ROLES.get(role, role)
+    if type(role := message.get("type")) is not str:
+        return None
+    is_langchain = role in ("human", "ai", "system", "tool") and "content" in message
+    return _ROLES.get(role, role) if is_langchain else _ROLE_OF_ITEM.get(role)
 
 
-def _parts_of_message(message: dict[str, Any]) -> Iterator[MessagePart]:
+def _parts_of_message(message: dict[str, Any], role: str) -> Iterator[MessagePart]:
+    if "role" not in message and message.get("type") in tuple(_ROLE_OF_ITEM):
+        yield _part(message)
+        return
+    extra = as_dict(message.get("additional_kwargs"))
+    if thought := message.get("reasoning_content") or extra.get("reasoning_content"):
+        yield MessagePart("reasoning", thought)
     for key in ("content", "parts", "contents", "tool_calls"):
-        value = message.get(key) or as_dict(message.get("additional_kwargs")).get(key)
+        value = message.get(key) or extra.get(key)
         if value not in (None, "", []):
-            yield from map(_part, value if isinstance(value, list) else [value])
+            for part in map(_part, value if isinstance(value, list) else [value]):
+                is_result = role == "tool" and part.kind == "text"
+                yield MessagePart("result", part.value, _name(message), _id(message)) if is_result else part
 
 
 def _part(value: Any) -> MessagePart:
     part = as_dict(value)
+    call_id = _id(part)
     for wrapper in _WRAPPERS:
         part = as_dict(part.get(wrapper)) or part
-    name = str(part.get("name") or part.get("toolName") or "")
+        call_id = _id(part) or call_id
+    name, kind = _name(part), str(part.get("type"))
+    if kind in ("thinking", "reasoning", "redacted_thinking") or part.get("thought") is True:
+        thought = next(filter(None, map(part.get, _REASONING_KEYS)), "(not recorded)")
+        return MessagePart("reasoning", _joined(thought))
+    if kind in _MEDIA_TYPES or part.keys() & {"inline_data", "inlineData"}:
+        return MessagePart("media", _media(part))
     for key in ("arguments", "args", "input"):
         if name and key in part:
-            return MessagePart("call", parse_embedded_json(part[key]), name)
-    for key in ("result", "response", "output"):
-        if key in part and (name or "type" in part):
-            return MessagePart("result", part[key], name)
+            return MessagePart("call", parse_embedded_json(part[key]), name, call_id)
+    for key in (
+        "result",
+        "response",
+        "output",
+        *["content"] * (kind == "tool_result" or "toolUseId" in part),
+    ):
+        if key in part and (name or "type" in part or call_id):
+            return MessagePart("result", _joined(part[key]), name, call_id)
     for key in ("text", "content"):
-        if key in part and (len(part) == 1 or "type" in part or "toolUseId" in part):
+        if key in part and (len(part) == 1 or "type" in part or "thought" in part):
             return MessagePart("text", part[key])
     return MessagePart("text", value)
+
+
+def _name(part: dict[str, Any]) -> str:
+    return str(part.get("name") or part.get("toolName") or "")
+
+
+def _id(part: dict[str, Any]) -> str:
+    return next((str(part[key]) for key in _ID_KEYS if part.get(key)), "")
+
+
+def _joined(value: Any) -> Any:
+    """A list of pieces of text as one text."""
+    is_pieces = (
+        isinstance(value, list) and value and all(isinstance(as_dict(p).get("text"), str) for p in value)
+    )
+    return "\n".join(piece["text"] for piece in value) if is_pieces else value
+
+
+def _media(part: dict[str, Any]) -> str:
+    """Its type and size, or its address."""
+    fields = [part]
+    for field in fields:
+        fields += [value for value in field.values() if isinstance(value, dict)]
+    texts = [value for field in fields for value in field.values() if isinstance(value, str)]
+    kinds = (text.removeprefix("data:").partition(";")[0] for text in (text[:60] for text in texts))
+    kind = next(
+        (kind for kind in kinds if kind.count("/") == 1 and kind[:5].isalpha()), part.get("type") or "data"
+    )
+    data = max(texts, key=len, default="")
+    return f"[{kind}, {data[:200] if '://' in data[:10] else f'{len(data) * 3 // 4:,} bytes'}]"

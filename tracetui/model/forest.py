@@ -109,6 +109,17 @@ class Forest:
             )
         raise TracetuiError(f"{len(matches)} runs have an id that begins with {prefix!r}; give more of it.")
 
+    def find_span(self, prefix: str, traces: Sequence[Trace]) -> tuple[Trace, Span]:
+        matches = [(trace, trace.by_id[prefix]) for trace in traces if prefix in trace.by_id] or [
+            (trace, span) for trace in traces for span in trace.spans if span.id.startswith(prefix)
+        ]
+        if not matches:
+            raise TracetuiError(f"No span has an id that begins with {prefix!r}.")
+        if len(matches) > 1:
+            advice = "name the run with --trace" if prefix == matches[0][1].id else "give more of it"
+            raise TracetuiError(f"{len(matches):,} spans have an id that begins with {prefix!r}; {advice}.")
+        return matches[0]
+
     def release(self) -> None:
         for trace in self.traces:
             trace.release()

@@ -1,6 +1,6 @@
 """The agent of `tracetui demo`. It calls nothing: every reply is written here, and every wait is a sleep.
 
-The first run has a bad day and gets through it. The second is killed in the middle of its work.
+The first run has a bad day and gets through it. The second loops, and is killed in the middle of its work.
 """
 
 import asyncio
@@ -120,6 +120,10 @@ class StubAgent:
             async with self._step("retrieval", "load_reports", input="Globex 10-K") as load:
                 await self.pause(0.9)
                 load.set(pages=1_184)
+            for _ in range(6):
+                async with self._step("tool", "check_ocr_job", args={"job": "ocr-7"}) as check:
+                    await self.pause(0.25)
+                    check.set(result="pending")
             summary = self._ask("summarize", LARGE, _ANALYST, "Summarize the risk factors.", "", 60, (0, 0))
             await asyncio.gather(summary, self._extract_tables())
 
@@ -134,7 +138,7 @@ class StubAgent:
                 "Now the process gets SIGKILL, as if it had run out of memory. What was running stays open."
             )
             print(
-                "Try: o what was running · [ the first run · r its retries · e errors · enter details",
+                "Try: o what was running · ! the loop · v the conversation · [ the first run · r its retries",
                 flush=True,
             )
             os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))

@@ -33,15 +33,32 @@ FOLD = [
     key("right,l", "expand", "unfold, or go to the child"),
     key("space", "toggle_fold", "fold or unfold", "fold"),
 ]
+READ = [
+    key("{", "step_message(-1)", "previous message", "message", shown_as="{ }"),
+    key("}", "step_message(1)", "next message"),
+    key("space", "toggle_fold", "fold or unfold", "fold"),
+    key("y", "copy_message", "copy the message", "copy"),
+    key("|", "pager", "open the message in $PAGER", "pager"),
+]
+RAW = key("R", "toggle_raw", "the span as recorded", "raw")
 # These work wherever the focus is.
 SECTIONS = {
     "Jump": [
         key("e", "jump('failure', 1)", "next failure", "error"),
         key("E", "jump('failure', -1)", "previous failure"),
+        key("!", "jump('finding', 1)", "next finding: a loop, a context jump", "finding"),
         key("r", "jump_to_attempt(1)", "next attempt or fallback", "retry"),
         key("R", "jump_to_attempt(-1)", "previous attempt or fallback"),
         key("o", "jump('open span', 1)", "next open span", "open span"),
         key("O", "jump('open span', -1)", "previous open span"),
+    ],
+    "Content": [
+        key("v", "toggle_page('conversation')", "the run as a conversation, or back", "conversation"),
+        key("enter", "open_reader", "the span in full, at what is new", "details"),
+        key("a", "only_work", "hide or show the plumbing", "calls only"),
+        key("b", "copy('brief')", "copy a brief to hand on, as Markdown", "copy brief"),
+        key("y", "copy('span')", "copy the span as JSON"),
+        key("Y", "copy('subtree')", "copy the subtree as text"),
     ],
     "Search": [
         key("/", "search", "search", "search"),
@@ -73,12 +90,9 @@ SECTIONS = {
         key("0", "fold_to(None)", "unfold all"),
     ],
     "Panes": [
-        key("enter", "toggle_page('reader')", "details in full; open", "details"),
         key("tab", "next_pane(1)", "next pane", "next pane"),
         key("shift+tab", "next_pane(-1)", "previous pane"),
-        key("d", "panel", "diagnostics panel", "diagnostics"),
-        key("y", "copy('span')", "copy the span as JSON"),
-        key("Y", "copy('subtree')", "copy the subtree as text"),
+        key("d", "panel", "findings and diagnostics", "panel"),
         key("?", "toggle_page('help')", "help", "help"),
         key("ctrl+p", "app.command_palette", "command palette"),
         key("escape", "back", "close, cancel or go back", "back"),

@@ -48,10 +48,19 @@ class TreeCursor:
         elif self.at_tail:
             self.row = self._top = self._last_beneath(Row(self.visible.last_top(), 0))
         elif self._moves != trace.moves:
-            kept = self.row.span if self.row.span in self.visible else self.visible.first_top()
-            self.row = self._top = self._revealed(kept)
+            kept: Span | None = self.row.span
+            while kept and kept not in self.visible:
+                kept = kept.parent
+            self.row = self._top = self._revealed(kept or self.visible.first_top())
             self._top = self._step_from(self.row, -int(self._landing * self._height))
         self._moves = trace.moves
+
+    def keep_in_sight(self, span: Span) -> None:
+        """Until the first key."""
+        if not (self._untouched and self.outline and span in self.visible):
+            return
+        if span not in [row.span for row in self._lines_from(Row(self.visible.first_top(), 0))]:
+            self.row, self._landing = self._revealed(span), 1
 
     def window(self, height: int) -> list[Row]:
         """The rows on screen, which always include the cursor's."""
@@ -86,12 +95,10 @@ class TreeCursor:
             return
         self._scroll_to(self._step_from(self._top, steps), 0 if steps > 0 else -1)
 
-    def scroll_to(self, span: Span, depth: int) -> None:
+    def scroll_to(self, span: Span) -> None:
         """Begin the window at the span, or at the fold that hides it."""
-        top = row = Row(span, depth)
-        has_folds = self._has_folds()
-        while has_folds and row.span.parent:
-            row = Row(row.span.parent, row.depth - 1)
+        top = Row(span, self._depth(span))
+        for row in self._ancestors(top) if self._has_folds() else ():
             top = row if self.is_folded(row) else top
         self._scroll_to(top, 0)
 
@@ -110,8 +117,8 @@ class TreeCursor:
         row = self.row
         if self.visible.children(row.span) and not self.is_folded(row):
             self.toggle()
-        elif row.span.parent:
-            self._place(Row(row.span.parent, row.depth - 1), 0)
+        elif parent := next(self._ancestors(row), None):
+            self._place(parent, 0)
 
     def expand(self) -> None:
         if self.is_folded(self.row):
@@ -128,10 +135,8 @@ class TreeCursor:
         """Show spans down to `depth`, or all of them."""
         self._folds.clear()
         self._fold_depth = depth
-        span, at = self.row.span, self.row.depth
-        while depth is not None and at > depth and span.parent:
-            span, at = span.parent, at - 1
-        self._place(Row(span, at), self._landing)
+        rows = (row for row in (self.row, *self._ancestors(self.row)) if depth is None or row.depth <= depth)
+        self._place(next(rows, self.row), self._landing)
         self._top = self._step_from(self.row, -int(self._landing * self._height))
 
     def _scroll_to(self, top: Row, fallback_index: int) -> None:
@@ -144,14 +149,20 @@ class TreeCursor:
         self.at_tail = self._untouched = False
 
     def _revealed(self, span: Span) -> Row:
-        if self.outline and not self._has_folds():
-            return Row(span, self.outline.depth(span))
-        depth, above = 0, span.parent
-        while above:
-            if self._fold_depth is not None or above in self._folds:
-                self._folds[above] = False
-            depth, above = depth + 1, above.parent
-        return Row(span, depth)
+        row = Row(span, self._depth(span))
+        for above in self._ancestors(row) if self._has_folds() else ():
+            if self.is_folded(above):
+                self._folds[above.span] = False
+        return row
+
+    def _depth(self, span: Span) -> int:
+        if self.outline and not isinstance(self.visible, FilteredSpans):
+            return self.outline.depth(span)
+        return sum(1 for _ in self._ancestors(Row(span, 0)))
+
+    def _ancestors(self, row: Row) -> Iterator[Row]:
+        while parent := self.visible.parent(row.span):
+            yield (row := Row(parent, row.depth - 1))
 
     def _has_folds(self) -> bool:
         return self._fold_depth is not None or any(self._folds.values())
@@ -178,15 +189,15 @@ class TreeCursor:
         if self.outline and not isinstance(self.visible, FilteredSpans):
             after = self.outline.after(span)
             return Row(after, self.outline.depth(after)) if after else None
-        while span.parent and self.visible.is_last_child(span):
-            span, depth = span.parent, depth - 1
+        while (parent := self.visible.parent(span)) and self.visible.is_last_child(span):
+            span, depth = parent, depth - 1
         following = self.visible.neighbour(span, 1)
         return Row(following, depth) if following else None
 
     def _above(self, row: Row) -> Row | None:
         if before := self.visible.neighbour(row.span, -1):
             return self._last_beneath(Row(before, row.depth))
-        return Row(row.span.parent, row.depth - 1) if row.span.parent else None
+        return next(self._ancestors(row), None)
 
     def _last_beneath(self, row: Row) -> Row:
         if self.outline and not isinstance(self.visible, FilteredSpans) and not self._has_folds():

@@ -2,27 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
-from tracetui.analysis.conversation import conversation_of
 from tracetui.analysis.headline import distinct_label, how_recovered
+from tracetui.analysis.history import Exchange, exchange_of
 from tracetui.analysis.prices import price_of
-from tracetui.formats.conventions import REDACTED, STACK_TRACE_KEYS
+from tracetui.formats.conventions import STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
-from tracetui.formats.messages import Message, MessagePart
-from tracetui.formats.values import parse_embedded_json
 from tracetui.model.content import Content
 from tracetui.model.diagnostics import clip_id
 from tracetui.model.span import Span
-from tracetui.view import units
-from tracetui.view.json_lines import field_lines, indented, one_line, value_lines
+from tracetui.view import message_blocks, units
+from tracetui.view.blocks import RULE, Block, section
+from tracetui.view.content_lines import as_text, data_lines
+from tracetui.view.json_lines import field_lines, indented
 from tracetui.view.palette import GLYPHS, kind_role
 from tracetui.view.remarks import remarks
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line, clean, clip, pad, width_of, wrap
+from tracetui.view.text import Line, clean, clip, width_of, wrap
 
-_HOW_TO_KEEP = "To see redacted text, record with --content or content=True."
-_SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted", "tool": "tool"}
+_PANE_LINES = 3
+_PANE_MESSAGES = 8
 
 
 @dataclass
@@ -31,50 +32,48 @@ class Details:
     span: Span
     content: Content
 
-    def lines(self, width: int, *, full: bool) -> Iterator[Line]:
-        """In full the conversation comes first; in a pane only its preview does."""
+    @cached_property
+    def exchange(self) -> Exchange:
+        if analysis := self.run.analysis:
+            return analysis.history.exchange(self.span, self.content)
+        return exchange_of(self.content, self.span.kind)
+
+    def raw_blocks(self) -> list[Block]:
+        """As it was recorded, with nothing rendered or left out."""
         content = self.content
-        yield from _flow(list(self._outcome()), width)
-        yield from _flow(list(self._measures()), width)
-        for role, remark in remarks(self.run, self.span):
+        parts = {
+            "metadata": content.metadata,
+            "errorMessage": content.error_message,
+            "events": content.events,
+        }
+        text = as_text({key: part for key, part in {**parts, "otel": content.otel}.items() if part})
+        return [Block(body=lambda width: ([(line, "")] for line in wrap(text, width)), value=text)]
+
+    def blocks(self, *, full: bool) -> list[Block]:
+        """Content comes before metadata. Unless `full`, the history is left out and the rest is cut short."""
+        span, content, exchange = self.span, self.content, self.exchange
+        blocks = [Block(body=self._summary_lines)]
+        if message := content.error_message:
+            lines = partial(data_lines, message, role=self.run.tone(span))
+            blocks.append(Block(body=lines, value=message, folded_lines=None if full else _PANE_LINES))
+        blocks += _in_full(exchange) if full else _in_brief(exchange)
+        sections: dict[str, Any] = {
+            "Metadata": exchange.metadata,
+            "Events": exchange.events,
+            "OpenTelemetry": content.otel,
+            "Source": self._source(),
+        }
+        for name, value in sections.items():
+            lines = partial(self._events if name == "Events" else field_lines, value, full=full)
+            blocks += [section(name, lines, value)] if value else []
+        for block in () if full else blocks:
+            block.has_gap = False
+        return blocks
+
+    def _summary_lines(self, width: int) -> Iterator[Line]:
+        yield from _flow([*self._outcome(), *self._measures()], width)
+        for role, remark in remarks(self.run, self.span, self.content):
             yield from ([(text, role)] for text in wrap(remark, width))
-        if not content.is_whole:
-            yield [("The file has changed and no longer holds this span's records.", "warning")]
-        if content.error_message:
-            yield from value_lines(content.error_message, width, full=full, role=self.run.tone(self.span))
-        prompt, reply, metadata, events = conversation_of(content, self.span.kind)
-        messages = prompt + reply
-        if any(map(_is_withheld, (content.error_message, *content.metadata.values()))):
-            yield [(clip(_HOW_TO_KEEP, width), "faint italic")]
-        sections = [
-            ("Conversation" if self.span.kind != "tool" else "Call", _conversation(messages, width, full)),
-            ("Metadata", field_lines(metadata, width, full=full)),
-            ("Events", self._events(events, width, full)),
-            ("OpenTelemetry", field_lines(content.otel or {}, width, full=full)),
-            ("Source", field_lines(self._source(), width, full=full)),
-        ]
-        if full and self.span.kind != "tool":
-            # A conversation shows who said what; the settings and ids around that are only here.
-            taken = {key: value for key, value in content.metadata.items() if key not in metadata}
-            nested = {
-                key: value
-                for key, value in taken.items()
-                if isinstance(parse_embedded_json(value), dict | list)
-            }
-            sections.append(("Conversation as recorded", field_lines(nested, width, full=True)))
-        if not full:
-            preview, conversation = list(_preview(messages, width)), sections.pop(0)
-            yield from preview
-            is_cut = any(said.endswith("…") or "↵" in said for _, (said, _) in preview)
-            if is_cut or sum(len(message.parts) for message in messages) > len(preview):
-                sections.insert(2, conversation)
-        for title, lines in sections:
-            if (first := next(lines, None)) is not None:
-                if full:
-                    yield []
-                yield [(title + " ", "muted bold"), ("─" * (width - len(title) - 1), "grid")]
-                yield first
-                yield from lines
 
     def _outcome(self) -> Iterator[Line]:
         span, analysis = self.span, self.run.analysis
@@ -137,7 +136,7 @@ class Details:
         ):
             yield _measure("cost", units.cost(None, price))
 
-    def _events(self, events: list[InlineEvent], width: int, full: bool) -> Iterator[Line]:
+    def _events(self, events: list[InlineEvent], width: int, *, full: bool) -> Iterator[Line]:
         for event in events:
             at = "" if event.timestamp_ms is None else self._offset(event.timestamp_ms) + "  "
             yield [(at, "muted"), (clip(event.name, width - len(at)), "bold")]
@@ -145,7 +144,8 @@ class Details:
             stacks = {key: value for key, value in event.metadata.items() if key in STACK_TRACE_KEYS}
             others = {key: value for key, value in event.metadata.items() if key not in stacks}
             yield from indented(field_lines(others, width - 2, full=full))
-            yield from indented(field_lines(stacks, width - 2, full=True))
+            for stack in stacks.values():
+                yield from indented(data_lines(stack, width - 2, role="error"))
 
     def _source(self) -> dict[str, Any]:
         span, place = self.span, self.span.ref
@@ -184,36 +184,37 @@ def _flow(groups: list[Line], width: int) -> Iterator[Line]:
         yield line
 
 
-def _preview(messages: list[Message], width: int) -> Iterator[Line]:
-    last = [message for message in messages if message.parts][-2:]
-    cells = max((len(message.role[:10]) for message in last), default=0)
-    for role, parts in last:
-        said = "  ".join(_brief(part, width) for part in parts[:4])
-        yield [
-            (pad(role, cells) + "  ", _SPEAKER_ROLES.get(role, "accent")),
-            (clip(said, width - cells - 2), ""),
-        ]
+def _in_full(exchange: Exchange) -> Iterator[Block]:
+    """The history is folded, so that the reader opens at what is new."""
+    if exchange.system:
+        yield message_blocks.system_block(exchange)
+    if exchange.repeated:
+        yield message_blocks.earlier_block(exchange)
+        since = "the previous call" if exchange.system_before is not None else "the last reply"
+        yield Block(
+            [(f"── new since {since} ", "accent"), RULE]
+            if exchange.new
+            else [("── nothing new ", "accent"), RULE]
+        )
+    for block in _new_blocks(exchange):
+        # A long result must not push the reply off the screen.
+        block.is_open = (
+            not block.title and block.label != ("reasoning", "faint italic") and not exchange.repeated
+        )
+        yield block
 
 
-def _brief(part: MessagePart, width: int) -> str:
-    text = one_line(part.value, width)
-    return f"→ {part.name[:60]} {text}" if part.kind == "call" else text
+def _in_brief(exchange: Exchange) -> Iterator[Block]:
+    """Of a model call the reply comes first, since the rows above show what it was given."""
+    blocks = list(_new_blocks(exchange))[-_PANE_MESSAGES:]
+    replies = len(exchange.system) + len(exchange.prompt)
+    for block in sorted(
+        blocks, key=lambda block: bool(exchange.repeated) and (block.message_number or 0) <= replies
+    ):
+        block.folded_lines = min(block.folded_lines or _PANE_LINES, _PANE_LINES * (1 if block.title else 2))
+        yield block
 
 
-def _conversation(messages: list[Message], width: int, full: bool) -> Iterator[Line]:
-    for role, parts in messages:
-        speaker = _SPEAKER_ROLES.get(role, "accent")
-        yield [(clip(role, width), f"{speaker} bold")]
-        for part in parts:
-            if part.kind != "text":
-                arrow = "→ " if part.kind == "call" else "← "
-                yield [("▎ ", speaker), (arrow, "muted"), (clip(part.name or "result", width - 4), "tool")]
-            if _is_withheld(part.value):
-                body = value_lines(part.value, width - 4, full=full, role="faint italic")
-            else:
-                body = value_lines(part.value, width - 4, full=full)
-            yield from ([("▎ " if part.kind == "text" else "▎   ", speaker), *line] for line in body)
-
-
-def _is_withheld(value: Any) -> bool:
-    return isinstance(value, str) and bool(REDACTED.search(value[:300]))
+def _new_blocks(exchange: Exchange) -> Iterator[Block]:
+    yield from message_blocks.prompt_blocks(exchange, range(exchange.repeated, len(exchange.prompt)))
+    yield from message_blocks.reply_blocks(exchange)

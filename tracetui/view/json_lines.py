@@ -1,5 +1,6 @@
 """Any JSON value as readable lines, made only as they are asked for."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -13,6 +14,8 @@ from tracetui.view.text import Line, cells, clip, pad, wrap
 _PREVIEW_LINES = 12
 _PREVIEW_CHARACTERS = 100_000
 _DEEPEST = 10
+_SHORTEST_BINARY = 500
+_BASE64 = re.compile(r"(?:data:([\w/+.-]+);base64,)?([\w+/-]+=*)", re.ASCII)
 _LONGEST_KEY = 34
 
 
@@ -80,4 +83,12 @@ def _lines(value: Any, width: int, role: str, depth: int) -> Iterator[Line]:
             yield from indented(_lines(item, width - 2, role, depth + 1), "- ")
     else:
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-        yield from ([(line, role)] for line in wrap(text or '""', width))
+        yield from ([(line, role)] for line in wrap(_without_binary(text) or '""', width))
+
+
+def _without_binary(text: str) -> str:
+    """Images and other base64 as their type and size."""
+    found = _BASE64.fullmatch(text) if len(text) > _SHORTEST_BINARY else None
+    if not found or len(set(found[2][:2000])) < 20:
+        return text
+    return f"[{found[1] or 'base64'}, {units.size(len(found[2]) * 3 // 4)}]"

@@ -9,6 +9,7 @@ from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
 from tracetui.model.diagnostics import Diagnostics
 from tracetui.model.span import Span
+from tracetui.view.blocks import unfolded
 from tracetui.view.cursor import Row
 from tracetui.view.details import Details, title_of
 from tracetui.view.run_header import headline_line, path_legend, totals
@@ -31,7 +32,8 @@ class Printout:
         """With `matches`, only they and their ancestors get rows."""
         self._analysis, self._width, self._matches = analysis, width, matches
         self._run = run = RunView(analysis.forest, analysis.trace, analysis)
-        run.findings, run.estimate = analysis.findings, analysis.estimate
+        run.take_findings(analysis)
+        run.estimate = analysis.estimate
         silence_ms = time.time() * 1000 - analysis.forest.latest_ms(analysis.trace)
         run.keep_time(liveness_of(analysis.forest, analysis.trace, silence_ms, has_ended=True))
         self._spans = analysis.outline.spans
@@ -74,11 +76,13 @@ class Printout:
                 (f"  span {clip(finding.span_id, 64)}", "muted"),
             ]
 
-    def detail_lines(self) -> Iterator[Line]:
+    def detail_lines(self, *, with_history: bool = False) -> Iterator[Line]:
         for span in self._matches or self._spans:
-            details = Details(self._run, span, self._analysis.content(span))
             yield from ([], [(f" ━━ {title_of(span)}", "bold")])
-            yield from ([(" ", ""), *line] for line in details.lines(self._width - 2, full=True))
+            blocks = Details(self._run, span, self._analysis.content(span)).blocks(full=True)
+            for block in unfolded(blocks, everything=with_history):
+                block.is_open |= not block.unfolds_into
+                yield from ([(" ", ""), *line] for line in block.lines(self._width - 2))
 
 
 def diagnostic_lines(diagnostics: Diagnostics) -> Iterator[Line]:

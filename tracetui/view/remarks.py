@@ -3,15 +3,22 @@
 from collections.abc import Iterator
 
 from tracetui.analysis.later_calls import CLOCK_SLACK_MS
+from tracetui.formats.conventions import REDACTED
 from tracetui.formats.failure_signs import TOOL_ERROR
+from tracetui.model.content import Content
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.span import Span
 from tracetui.view import units
 from tracetui.view.run_view import RunView
 
 
-def remarks(run: RunView, span: Span) -> Iterator[tuple[str, str]]:
+def remarks(run: RunView, span: Span, content: Content) -> Iterator[tuple[str, str]]:
     """Each with its role."""
+    if not content.is_whole:
+        yield "warning", "The file has changed and no longer holds this span's records."
+    values = (content.error_message, *content.metadata.values())
+    if any(isinstance(value, str) and REDACTED.search(value[:300]) for value in values):
+        yield "faint italic", "To see redacted text, record with --content or content=True."
     if written := span.attributes.written_status:
         yield "muted", f"Written as {written} and read as {span.status}: {_why_read_otherwise(span)}."
     elif span.attributes.is_paused:
@@ -22,7 +29,7 @@ def remarks(run: RunView, span: Span) -> Iterator[tuple[str, str]]:
         return
     if call := analysis.calls.same_as.get(span):
         yield "muted", f"Another span of the call {clip_name(call.name)}, which is counted once."
-    if span is run.trace.first and analysis.goal:
+    if span is run.trace.first and analysis.goal and not span.attributes.has_input:
         yield "", f"Goal: {analysis.goal[:300]}"
     for finding in run.findings:
         if finding.span_id == span.id:

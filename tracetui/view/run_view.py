@@ -6,6 +6,7 @@ from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.findings import Finding
 from tracetui.analysis.headline import brief_error
 from tracetui.analysis.liveness import Liveness
+from tracetui.analysis.preview import Preview, preview_of
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -34,8 +35,11 @@ class RunView:
         self.path: CriticalPath | None = None
         """Set while the critical path is asked for."""
         self.findings: list[Finding] = []
+        self.finding_codes: dict[str, list[str]] = {}
+        self.loop_places: dict[Span, tuple[int, int]] = {}
+        """For each call in a loop, which repeat it is and how many there are."""
         self.estimate = Estimate()
-        """Both come later than `analysis`: one reads the input, and the other imports the prices."""
+        """These come later than `analysis`: findings read the input, and the estimate imports prices."""
         self.is_settled = True
         """While it is not, a span that is merely open lacks nothing."""
         self.axis = TimeAxis()
@@ -56,6 +60,15 @@ class RunView:
             self.trace.earliest_ms if earliest is None else earliest,
             self.forest.latest_ms(self.trace) if latest is None else latest,
         )
+
+    def take_findings(self, analysis: TraceAnalysis) -> None:
+        self.findings, self.finding_codes = analysis.findings, {}
+        for finding in self.findings:
+            self.finding_codes.setdefault(finding.span_id, []).append(finding.code)
+        self.loop_places = analysis.loop_places
+
+    def preview(self, span: Span) -> Preview:
+        return preview_of(self.analysis, span) if self.analysis else Preview()
 
     def keep_time(self, liveness: Liveness) -> None:
         start_ms, latest_ms = self.extent()

@@ -21,6 +21,11 @@ def clean(text: str) -> str:
     return text if text.isascii() and text.isprintable() else UNSAFE.sub(_stand_in, text)
 
 
+def clean_lines(text: str) -> str:
+    """Like `clean`, but line breaks and tabs stay."""
+    return UNSAFE.sub(lambda found: found[0] if found[0] in "\n\t" else _stand_in(found), text)
+
+
 def _stand_in(found: re.Match[str]) -> str:
     character = found[0]
     return _SHOWN_AS.get(character, chr(0x2400 + ord(character)) if character < " " else "\ufffd")

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from tracetui.analysis.plumbing import has_only_plumbing_beneath
 from tracetui.model import siblings
 from tracetui.model.span import Span
 from tracetui.view.palette import SHADED, kind_role
@@ -42,7 +43,7 @@ class TimelineRenderer:
         role = run.tone(span)
         role = kind_role(span.kind) if role in ("ok", "unknown") else role
         if span.status == "open":
-            self._draw_open(lane, start, has_rows_beneath=bool(span.children) and not folded)
+            self._draw_open(lane, start, has_rows_beneath=self._has_work_beneath(span) and not folded)
         elif end is None:
             lane.mark(start, POINT, role)
         elif path and folded and span in path:
@@ -54,13 +55,17 @@ class TimelineRenderer:
             for index in range(0, len(edges), stride):
                 if run.axis.cell(edges[index], 1) > 0 and run.axis.cell(edges[index + 1], 1) < 1:
                     lane.block(edges[index + 1], edges[index], "critical")
-        elif span.children and not folded:
+        elif self._has_work_beneath(span) and not folded:
             lane.rule(start, end, role)
         else:
             lane.block(start, end, f"{role} {SHADED}" if _needs_shading(span) else role)
         if (first_output := run.forest.first_output_ms(run.trace, span)) is not None:
             lane.mark(start + first_output, FIRST_OUTPUT, "text")
         return lane.line()
+
+    def _has_work_beneath(self, span: Span) -> bool:
+        is_call = span.kind in ("model", "tool", "retrieval")
+        return bool(self._run.visible.children(span)) and not (is_call and has_only_plumbing_beneath(span))
 
     def _draw_open(self, lane: Lane, start_ms: float, *, has_rows_beneath: bool) -> None:
         """Solid as far as there is evidence, and dotted from there to now."""

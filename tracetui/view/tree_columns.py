@@ -41,7 +41,7 @@ def _time(run: RunView, span: Span) -> Piece:
 
 
 TREE_COLUMNS = (
-    TreeColumn("Kind", _kind, lambda _: 9, shown_from=76, is_number=False),
+    TreeColumn("Kind", _kind, lambda _: 9, shown_from=96, is_number=False),
     TreeColumn("Tokens", _tokens, lambda run: 6 if run.analysis and run.analysis.summary.tokens else 0, 60),
     TreeColumn("Time", _time, lambda run: 14 if run.trace.open_count else 7),
 )

@@ -1,19 +1,22 @@
 """Draws the rows of the tree, for the explorer and for `show`."""
 
-from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.analysis.preview import Preview
 from tracetui.model.diagnostics import clip_id
 from tracetui.model.span import Span
 from tracetui.view import units
 from tracetui.view.cursor import Row
 from tracetui.view.palette import GLYPHS
+from tracetui.view.row_notes import notes_on
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line, Piece, cells, clip, fit, pad, width_of
+from tracetui.view.text import Line, cells, clip, fit, pad, width_of
 from tracetui.view.tree_columns import TREE_COLUMNS
 
 _INDENT = 2
 _NAME_CELLS = 28
 # Cut any shorter, a note says nothing.
 _SHORTEST_NOTE = 10
+_ALIGNED_CELLS = 13
+_LARGE_RESULT = 10_000
 
 
 class RowRenderer:
@@ -57,23 +60,32 @@ class RowRenderer:
         mark = "▸" if folded else "▾" if has_children else "─" if row.depth else " "
         line: Line = [(self._guides(row), "guide"), (mark + " ", "muted" if has_children else "guide")]
         line.append((GLYPHS[role] + " ", role))
-        notes = (self._hidden(span) if folded else []) + self._notes(span)
+        reason, others = notes_on(run, span)
+        others = (self._hidden(span) if folded else []) + others
+        preview = run.preview(span)
         room = self._name_cells - width_of(line)
         # A long name gives way to the first of its notes.
-        room -= min(width_of(notes[:1]), max(room - _NAME_CELLS, 0))
-        emphasis = "bold" if has_children and span.kind == "run" else ""
+        name_room = room - min(width_of((reason or others)[:1]), max(room - _NAME_CELLS, 0))
+        name = clip(_name_of(span, is_short=bool(preview.text)), name_room)
+        line.append((name, self._emphasis(span, has_children)))
+        room -= cells(name)
+        if preview.result_size >= _LARGE_RESULT:
+            others.insert(0, (f"  → {units.size(preview.result_size)}", "muted"))
+        if span.kind == "model" and span.model and span.model not in span.label:
+            others.append((f"  {clip(span.model, 40)}", "faint"))
+        while others and width_of(reason + others[:-1]) + min(cells(others[-1][0]), _SHORTEST_NOTE) > room:
+            others.pop()
+        gap = " " * max(_ALIGNED_CELLS - cells(name), 2)
+        return line + _preview_pieces(preview, gap, room - width_of(reason + others)) + reason + others
+
+    def _emphasis(self, span: Span, has_children: bool) -> str:
+        run = self._run
         if span in run.matches:
-            emphasis = "match"
-        elif run.drawn_path and span not in run.drawn_path:
-            emphasis = "muted"
-        elif role == "error":
-            emphasis += " error"
-        line.append((clip(span.label or "(unnamed)", room), emphasis))
-        for note in notes:
-            if width_of(line) + min(cells(note[0]), _SHORTEST_NOTE) > self._name_cells:
-                break
-            line.append(note)
-        return line
+            return "match"
+        if run.drawn_path and span not in run.drawn_path:
+            return "muted"
+        weight = "bold" if has_children and span.kind == "run" else ""
+        return f"{weight} error" if run.tone(span) == "error" else weight
 
     def _guides(self, row: Row) -> str:
         """Past a depth that would push the name off screen, a number stands in for the outer guides."""
@@ -83,23 +95,10 @@ class RowRenderer:
             last = self._run.visible.is_last_child(span)
             own = ("└" if last else "├").ljust(_INDENT, "─")
             guides.append((" " if last else "│").ljust(_INDENT) if level else own)
-            span = span.parent or span
+            span = self._run.visible.parent(span) or span
         text = "".join(reversed(guides))
         number = f"{row.depth}⋯" if row.depth > levels else ""
         return " " + number + text[len(number) :]
-
-    def _notes(self, span: Span) -> Line:
-        run = self._run
-        notes = _link_notes(run.analysis, span) if run.analysis else []
-        if span.status == "error":
-            notes.append((clip(run.error(span), 60), run.tone(span)))
-            if run.tone(span) == "recovered":
-                notes.append(("recovered", "muted"))
-        elif reason := run.reason(span):
-            notes.append((clip(reason, 60), run.tone(span)))
-        if span.kind == "model" and span.model and span.model not in span.label:
-            notes.append((clip(span.model, 40), "faint"))
-        return [("  " + text, role) for text, role in notes if text]
 
     def _hidden(self, span: Span) -> Line:
         """What a folded row hides, in brackets so that it is not taken for the row's own state."""
@@ -120,16 +119,15 @@ class RowRenderer:
         return [(f"  [+{units.compact(hidden)}", "muted"), *marks, ("]", "muted")]
 
 
-def _link_notes(analysis: TraceAnalysis, span: Span) -> list[Piece]:
-    recovery, notes = analysis.recovery, []
-    inferred = " inferred" if recovery.links.is_inferred(span) else ""
-    number, total = recovery.attempt(span)
-    if span in recovery.links.called_again:
-        notes.append(("↻ called again", "accent"))
-    elif total > 1:
-        notes.append((f"↻ {number}/{total}{inferred}", "accent"))
-    if span in recovery.links.fallback_for or span.kind == "fallback":
-        notes.append((f"↳ fallback{inferred}", "fallback"))
-    if span in analysis.calls.same_as:
-        notes.append(("same call", "faint"))
-    return notes
+def _name_of(span: Span, *, is_short: bool) -> str:
+    """Beside a reply, `chat` says nothing."""
+    return (is_short and span.label == f"chat {span.model}" and span.model) or span.label or "(unnamed)"
+
+
+def _preview_pieces(preview: Preview, gap: str, room: int) -> Line:
+    quote = '"' if preview.is_speech else ""
+    gap = gap if room - len(gap) > 2 * _SHORTEST_NOTE else "  "
+    room -= len(gap) + 2 * len(quote)
+    if not preview.text or room < min(len(preview.text), _SHORTEST_NOTE):
+        return []
+    return [(f"{gap}{quote}{clip(preview.text, room)}{quote}", "muted")]

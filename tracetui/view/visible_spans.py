@@ -1,7 +1,8 @@
 """Which spans of a trace have rows: all of them, or only some and their ancestors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from tracetui.analysis.ancestry import Nearest
 from tracetui.jobs import Job, chunks
 from tracetui.model import siblings
 from tracetui.model.span import Span
@@ -19,6 +20,9 @@ class VisibleSpans:
 
     def children(self, span: Span) -> Sequence[Span]:
         return span.children
+
+    def parent(self, span: Span) -> Span | None:
+        return span.parent
 
     def first_top(self) -> Span:
         return self.trace.first
@@ -41,7 +45,7 @@ class VisibleSpans:
         return roots[-1] if index == -1 and roots else None
 
     def is_last_child(self, span: Span) -> bool:
-        return span.parent is None or self.children(span.parent)[-1] is span
+        return (parent := self.parent(span)) is None or self.children(parent)[-1] is span
 
     def needs_heading(self, span: Span) -> bool:
         """Whether the span is the first of those that wait for one parent."""
@@ -62,9 +66,11 @@ class VisibleSpans:
 class FilteredSpans(VisibleSpans):
     """Some spans and their ancestors, as they hung when it was made. Never empty."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, is_skipped: Callable[[Span], bool] = lambda _: False) -> None:
+        """The children of an ancestor that is skipped take its place."""
         super().__init__(trace)
-        self.moves = trace.moves
+        self._kept = Nearest(lambda span: not span.parent or span in self._indexes or not is_skipped(span))
+        self._parents: dict[Span, Span | None] = {}
         self.spans: list[Span] = []
         """In display order."""
         self._children: dict[Span | None, list[Span]] = {}
@@ -76,6 +82,9 @@ class FilteredSpans(VisibleSpans):
     def children(self, span: Span) -> Sequence[Span]:
         return self._children.get(span, ())
 
+    def parent(self, span: Span) -> Span | None:
+        return self._parents.get(span)
+
     def first_top(self) -> Span:
         return self._children[None][0]
 
@@ -83,7 +92,7 @@ class FilteredSpans(VisibleSpans):
         return self._children[None][-1]
 
     def neighbour(self, span: Span, step: int) -> Span | None:
-        group, index = self._children[span.parent], self._indexes[span] + step
+        group, index = self._children[self._parents[span]], self._indexes[span] + step
         return group[index] if 0 <= index < len(group) else None
 
     def keep(self, matches: Sequence[Span]) -> Job["FilteredSpans"]:
@@ -97,9 +106,10 @@ class FilteredSpans(VisibleSpans):
     def _add(self, span: Span | None) -> None:
         new = []
         while span and span not in self._indexes:
-            group = self._children.setdefault(span.parent, [])
+            parent = self._parents[span] = self._kept.above(span)
+            group = self._children.setdefault(parent, [])
             self._indexes[span] = len(group)
             group.append(span)
             new.append(span)
-            span = span.parent
+            span = parent
         self.spans += reversed(new)

@@ -8,7 +8,7 @@ from typing import Any
 from tracetui.formats.call_input import WITHHELD, bare_arguments, has_content
 from tracetui.formats.conventions import REDACTED
 from tracetui.formats.failure_signs import CUT_OFF, failed_result
-from tracetui.formats.messages import messages_in
+from tracetui.formats.messages import as_data, messages_in
 from tracetui.formats.values import parse_embedded_json
 from tracetui.recording.redaction import errors
 from tracetui.recording.redaction.credentials import MASK, masked
@@ -48,7 +48,7 @@ class Digests:
         if value is None or (type(value) is str and value[:1] != "{"):
             return self.of(value)
         messages = messages_in(value, "user")
-        return self.of(messages) if has_content(messages) else WITHHELD[0]
+        return self.of(as_data(messages)) if has_content(messages) else WITHHELD[0]
 
     def of_result(self, value: Any) -> Any:
         """A result that says that the call failed, or that the reply was cut off, still says so."""

@@ -3,7 +3,9 @@
 from tracetui.model.diagnostics import clip_id
 from tracetui.tui import keys
 from tracetui.tui.screens.layout import PaneLayout
+from tracetui.tui.widgets.block_pane import BlockPane
 from tracetui.tui.widgets.pane import Pane
+from tracetui.tui.widgets.reader import Reader
 from tracetui.tui.widgets.runs_table import RunsTable
 from tracetui.tui.widgets.search_box import Searchable
 from tracetui.tui.widgets.text_pane import TextPane
@@ -15,6 +17,7 @@ from tracetui.view.text import clean
 
 class ExplorerScreen(PaneLayout):
     BINDINGS = [*keys.ANYWHERE]
+    _page_before_reader: Pane | None = None
 
     def action_show_tree(self) -> OpenRun:
         """Without a run, the action that called this ends here."""
@@ -25,6 +28,22 @@ class ExplorerScreen(PaneLayout):
         if (page := self.get_child_by_id(name, Pane)).exists:
             self.show_page(None if page is self.page else page)
 
+    def action_open_reader(self) -> None:
+        self._page_before_reader = self.page if self.page is self.conversation else None
+        self.action_toggle_page("reader")
+
+    def action_leave_reader(self) -> None:
+        self.show_page(self._page_before_reader)
+
+    def show_run(self) -> None:
+        """The tree comes back, unless the conversation stands in for it."""
+        if self.page is not self.conversation:
+            self.show_page(None)
+
+    def action_only_work(self) -> None:
+        self.show_page(None)
+        self.state.options.only_work = not self.state.options.only_work
+
     def action_back(self) -> None:
         """Undo one thing, the most recent sort first."""
         state, options = self.state, self.state.options
@@ -32,6 +51,8 @@ class ExplorerScreen(PaneLayout):
             self.page.search(None)
         elif self.page is None and ONE_OFF in state.scheduler.tasks:
             state.scheduler.cancel(ONE_OFF)
+        elif isinstance(self.page, Reader):
+            self.action_leave_reader()
         elif self.focused is not self.span_tree:
             self.show_page(None)
         elif options.query:
@@ -50,15 +71,15 @@ class ExplorerScreen(PaneLayout):
         self.show_page(None, focus=None if self.focused is self.panel else self.panel)
 
     def action_jump(self, target: jumps.Target, direction: int) -> None:
-        self.show_page(None)
+        self.show_run()
         self.state.when_analysed(jumps.to_next, target, direction)
 
     def action_jump_to_attempt(self, direction: int) -> None:
-        self.show_page(None)
+        self.show_run()
         self.state.when_analysed(jumps.to_attempt, direction)
 
     def action_jump_to_match(self, direction: int) -> None:
-        if isinstance(self.page, TextPane):
+        if isinstance(self.page, TextPane | BlockPane):
             self.page.go_to_match(direction)
         else:
             self.show_page(None)
@@ -99,7 +120,8 @@ class ExplorerScreen(PaneLayout):
 
     def action_step_run(self, direction: int) -> None:
         count = len(self.state.feed.forest.traces)
-        self.state.open_run((self.action_show_tree().index + direction) % count)
+        self.show_run()
+        self.state.open_run((self.span_tree.run.index + direction) % count)
         if count == 1:
             self.state.say("This is the only run", "warning")
 
@@ -127,5 +149,5 @@ class ExplorerScreen(PaneLayout):
         page.show(f"From the marked run {before} to {after}", lambda _: difference_lines(comparison))
 
     def action_copy(self, what: str) -> None:
-        if self.page is None or self.page.id == "reader":
+        if self.page is None or isinstance(self.page, BlockPane):
             self.state.when_analysed(copying.copy, what, self.app.copy_to_clipboard)

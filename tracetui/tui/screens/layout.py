@@ -4,13 +4,16 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 
-from tracetui.tui.widgets.details import DetailsPane, Reader
+from tracetui.analysis.plumbing import is_plumbing
+from tracetui.tui.widgets.conversation import ConversationPane
+from tracetui.tui.widgets.details import DetailsPane
 from tracetui.tui.widgets.footer import KeyFooter
 from tracetui.tui.widgets.header import RunHeader
 from tracetui.tui.widgets.help import HelpPage
 from tracetui.tui.widgets.output import OutputPane
 from tracetui.tui.widgets.pane import Pane
 from tracetui.tui.widgets.panel import DiagnosticsPanel
+from tracetui.tui.widgets.reader import Reader
 from tracetui.tui.widgets.runs_table import RunsTable
 from tracetui.tui.widgets.search_box import Searchable, SearchBox
 from tracetui.tui.widgets.span_tree import SpanTree
@@ -24,6 +27,7 @@ from tracetui.view.text import Line, joined
 # A lower pane needs this much; where two do not fit, they share one place.
 _PANE_CELLS = 50
 _ROWS_FOR_LOWER_PANES = 15
+_SAMPLED = 30
 
 
 class PaneLayout(Screen[None], inherit_bindings=False):
@@ -37,6 +41,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         """What covers the tree and the lower panes."""
         self.header, self.span_tree = RunHeader(state), SpanTree(state)
         self.panel, self.output = DiagnosticsPanel(state), OutputPane(state)
+        self.conversation = ConversationPane(state, id="conversation")
         self.search_box, self.footer = SearchBox(state), KeyFooter()
         self._upper, self._lower = Horizontal(id="upper"), Horizontal(id="lower")
         self._shown: list[Pane] = []
@@ -54,6 +59,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             yield self.output
             yield self.panel
         yield Reader(state, id="reader")
+        yield self.conversation
         yield RunsTable(state, id="runs")
         yield StatsTable(state, id="stats")
         yield HelpPage(state, id="help")
@@ -147,6 +153,8 @@ class PaneLayout(Screen[None], inherit_bindings=False):
 
     def _useful_keys(self) -> list[str]:
         run, query = self.state.run, self.state.options.query
+        if self.page is self.conversation and run:
+            return ["enter", "/", *["e"] * bool(run.trace.failures), *["!"] * bool(run.findings)]
         if self.page:
             return ["esc", *(["/"] if isinstance(self.page, Searchable) else [])]
         if self.focused in self._lower.children:
@@ -154,11 +162,15 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         useful = {
             **dict.fromkeys(("n", "F", "esc"), query),
             "e": run and run.trace.failures,
+            "!": run and run.findings,
+            "v": run and run.analysis and run.analysis.goal,
             "r": run and run.analysis and run.analysis.landmarks.attempts,
             "o": run and run.trace.open_count,
-            **dict.fromkeys(("s", "enter"), run),
+            **dict.fromkeys(("enter", "b", "s"), run),
             "t": len(self.state.feed.forest.traces) > 1,
-            **dict.fromkeys(("/", "c", "z", "space"), run),
+            "/": run,
+            "a": run and any(map(is_plumbing, run.trace.spans[:_SAMPLED])),
+            **dict.fromkeys(("c", "z", "space"), run),
             "d": self.state.problems.entries,
         }
         return [key for key, leads_somewhere in useful.items() if leads_somewhere]

@@ -30,6 +30,8 @@ _MARKS = [
     (GLYPHS["cancelled"], "cancelled", "cancelled"),
     (GLYPHS["unknown"], "unknown", "ended with no known outcome"),
     ("↻ 2/3", "accent", "attempt 2 of 3"),
+    ("⟳ 3/25", "warning", "repeat 3 of a loop of 25"),
+    ("▲ context", "warning", "the context jumped here"),
     ("[+5 ✗1]", "muted", "folded: 5 hidden, 1 failed"),
     ("━━━ ███", "tool", "a parent; a leaf or a fold"),
     ("██···▹", "open", "quiet since the last event"),
@@ -40,7 +42,7 @@ _MARKS = [
 class HelpPage(TextPane):
     def open(self) -> None:
         super().open()
-        sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD}
+        sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD, "Messages": [*keys.READ, keys.RAW]}
         rows = {
             title: [_row(keys.listed(key), "accent", key.tooltip) for key in bound if key.tooltip]
             for title, bound in sections.items()

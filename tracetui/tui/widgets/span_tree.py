@@ -33,7 +33,8 @@ class RunRows(Pane):
         """While only the cursor moves, the rows that stay on screen are not drawn again."""
         run, found = self.run, self.run.found.value
         # These change in place; whatever else a row shows is replaced as a whole.
-        basis = (width, run.forest.version, run.axis.window, found and len(found.spans), *vars(run).values())
+        changing = (run.forest.version, run.axis.window, found and len(found.spans), run.previews_read)
+        basis = (width, *changing, *vars(run).values())
         known = self._known if basis == self._basis else {}
         wanted = [(row, run.cursor.is_folded(row)) for row in self.rows]
         self._basis, self._known = basis, {key: known.get(key) or draw(*key) for key in wanted}
@@ -48,8 +49,10 @@ class RunRows(Pane):
             if found := run.found.value:
                 count = f"{len(found.spans):,} {'match' if len(found.spans) == 1 else 'matches'}"
                 modes[-1].append((f"  {count}{'' if found.is_complete else ' so far'}", "muted"))
-            if isinstance(run.visible, FilteredSpans):
+            if isinstance(run.visible, FilteredSpans) and self.state.options.only_matches:
                 modes.append([("filtered", "accent")])
+        if self.state.options.only_work:
+            modes.append([("without plumbing", "accent"), ("  a shows all", "faint")])
         if (magnification := run.axis.magnification) > 1.05:
             times = units.compact(magnification) if magnification >= 10 else f"{magnification:.2g}"
             modes.append([(f"zoom {times}×", "accent"), ("  Z fits the run", "faint")])

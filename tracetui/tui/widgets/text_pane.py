@@ -1,6 +1,5 @@
 """Text of any length, of which only as much is laid out as someone has scrolled to."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
@@ -8,6 +7,7 @@ from tracetui.analysis.query import Query
 from tracetui.jobs import Job
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.pane import Pane, clamp
+from tracetui.view.highlight import highlighted, pattern_of
 from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.text import Line, plain
 
@@ -46,8 +46,8 @@ class TextPane(Pane):
         if width != self._text_width:
             self._text_width, self._text, self._rest = width, [], iter(self._source(width))
         self._go(self.top)
-        lines, words = self._text[self.top : self.top + height], self._words()
-        return [_highlighted(line, words) for line in lines] if words else lines
+        lines, words = self._text[self.top : self.top + height], pattern_of(self.search_query)
+        return [highlighted(line, words) for line in lines] if words else lines
 
     def position(self) -> tuple[int, int, int]:
         return self.top, self.top + self._height, len(self._text)
@@ -83,12 +83,6 @@ class TextPane(Pane):
 
         self.state.scheduler.start(self, self._find(direction), arrive, "Searching")
 
-    def _words(self) -> re.Pattern[str] | None:
-        query = self.search_query
-        words = [*query.words, *(value for _, value in query.pairs)] if query else []
-        pattern = "|".join(re.escape(word) for word in words if word)
-        return re.compile(f"({pattern})", re.IGNORECASE) if pattern else None
-
     def _go(self, top: int) -> None:
         # A few pages ahead, so that the scroll bar says how much follows.
         self._text += islice(self._rest, max(top + 4 * self._height - len(self._text), 0))
@@ -103,7 +97,7 @@ class TextPane(Pane):
         return len(self._text)
 
     def _find(self, direction: int) -> Job[int | None]:
-        words, total = self._words(), (yield from self._lay_out_all())
+        words, total = pattern_of(self.search_query), (yield from self._lay_out_all())
         text, start = self._text, self.top - (direction > 0) if self._found is None else self._found
         for step in range(1, total + 1):
             index = (start + direction * step) % total
@@ -112,11 +106,3 @@ class TextPane(Pane):
             if not step % _LINES_PER_STEP:
                 yield
         return None
-
-
-def _highlighted(line: Line, words: re.Pattern[str]) -> Line:
-    return [
-        (part, "match" if index % 2 else role)
-        for text, role in line
-        for index, part in enumerate(words.split(text))
-    ]

@@ -1,4 +1,4 @@
-"""A span or its subtree as text for the clipboard."""
+"""A message, a span, its subtree or a brief as text for the clipboard."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -11,11 +11,12 @@ from tracetui.jobs import Job
 from tracetui.model.span import Span
 from tracetui.model.trace import walk
 from tracetui.view import units
+from tracetui.view.brief import brief_of
 from tracetui.view.printout import Printout
 from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.state.open_run import OpenRun
 from tracetui.view.state.scheduler import ONE_OFF
-from tracetui.view.text import UNSAFE, plain
+from tracetui.view.text import UNSAFE, clean_lines, plain
 
 Clipboard = Callable[[str], None]
 # Terminals drop a longer clipboard sequence without a word, or stall on it.
@@ -25,8 +26,23 @@ _WIDTH = 120
 
 
 def copy(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, what: str, to: Clipboard) -> None:
-    job = _copy_span if what == "span" else _copy_subtree
+    job = {"span": _copy_span, "subtree": _copy_subtree, "brief": _copy_brief}[what]
     state.scheduler.start(ONE_OFF, job(state, analysis, run.span, to), label="Copying")
+
+
+def copy_text(state: ExplorerState, text: str, what: str, to: Clipboard) -> None:
+    """What is pasted may be pasted into a terminal, so control characters are made visible."""
+    if (size := len(text.encode(errors="replace"))) > _MOST_BYTES:
+        state.say(f"{units.size(size)} is too much for a terminal to copy; | opens a pager", "warning")
+    else:
+        to(clean_lines(text))
+        state.say(f"Copied {what}, {units.size(size)}", "ok")
+
+
+def _copy_brief(state: ExplorerState, analysis: TraceAnalysis, span: Span, to: Clipboard) -> Job[None]:
+    yield from analysis.prepare("findings", "steps", "estimate")
+    place = span if span is not analysis.trace.first else None
+    copy_text(state, brief_of(analysis, state.feed.names, place), "a brief of the run", to)
 
 
 def _copy_span(state: ExplorerState, analysis: TraceAnalysis, span: Span, to: Clipboard) -> Job[None]:

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVarTuple
 
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
+from tracetui.errors import TracetuiError
 from tracetui.model.forest import recency
 from tracetui.model.trace import Trace
 from tracetui.view.child_process import ChildProcess
@@ -46,6 +47,7 @@ class ExplorerState:
         contract: "Contract | None" = None,
         child: ChildProcess | None = None,
         trace_id: str | None = None,
+        span_id: str | None = None,
     ) -> None:
         self.feed, self.title, self.child = feed, title, child
         self.scheduler = Scheduler()
@@ -54,7 +56,7 @@ class ExplorerState:
         self.on_input: Callable[[], None] = self.update
         """Called once a key or a click has had its effect."""
         self.notice: Line = []
-        self._trace_id = trace_id
+        self._trace_id, self._span_id = trace_id, span_id
         self._notice_until = 0.0
         self._start_afresh()
 
@@ -98,6 +100,8 @@ class ExplorerState:
             self._start_afresh()
             self.say(f"{self.feed.rewritten} was rewritten: started over", "warning")
         self._choose_run()
+        if self._span_id is not None and self.run and not self.feed.is_loading:
+            self._go_to_asked_span(self._span_id)
         self._update_run()
         if (act := self.deferred) and self.run and self.run.latest.value:
             self.deferred = None
@@ -164,6 +168,18 @@ class ExplorerState:
                     self.sought_id = None
         if traces and self.sought_id is None and (self.is_following or self.run is None):
             self.open_run(self._newest)
+
+    def _go_to_asked_span(self, prefix: str) -> None:
+        forest, self._span_id = self.feed.forest, None
+        try:
+            trace, span = forest.find_span(
+                prefix, [self.run.trace] if self.run and self._trace_id else forest.traces
+            )
+        except TracetuiError as error:
+            self.say(str(error), "warning")
+        else:
+            self.is_following = False
+            self.open_trace(trace).go_to(span)
 
     def _update_run(self) -> None:
         if self.run:

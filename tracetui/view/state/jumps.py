@@ -7,11 +7,20 @@ from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.span import Span
 from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.state.open_run import OpenRun
+from tracetui.view.state.scheduler import ONE_OFF
 
-Target = Literal["failure", "open span"]
+Target = Literal["failure", "open span", "finding"]
 
 
 def to_next(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, target: Target, step: int) -> None:
+    if target == "finding":
+        state.scheduler.start(
+            ONE_OFF,
+            analysis.prepare("findings"),
+            lambda _: _to_finding(state, run, analysis, step),
+            "Analysing",
+        )
+        return
     spans = analysis.landmarks.failures if target == "failure" else analysis.landmarks.open
     if spans:
         _visit(state, run, spans, analysis.outline.step(spans, run.span, step), target)
@@ -19,6 +28,14 @@ def to_next(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, target:
         state.say("No failure, but spans are open: o goes to them", "warning")
     else:
         _say_none(state, target)
+
+
+def _to_finding(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, step: int) -> None:
+    found = {analysis.trace.by_id[finding.span_id] for finding in analysis.findings}
+    if spans := sorted(found, key=analysis.outline.position):
+        _visit(state, run, spans, analysis.outline.step(spans, run.span, step), "finding")
+    else:
+        _say_none(state, "finding")
 
 
 def to_attempt(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, step: int) -> None:

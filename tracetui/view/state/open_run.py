@@ -4,15 +4,18 @@ import time
 from dataclasses import dataclass, field
 
 from tracetui.analysis.liveness import liveness_of
+from tracetui.analysis.plumbing import is_plumbing
+from tracetui.analysis.preview import Preview
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
-from tracetui.jobs import Job, chunks
+from tracetui.jobs import Job, chunks, import_aside
 from tracetui.model.span import Span
 from tracetui.view.cursor import Row, TreeCursor
 from tracetui.view.run_view import DRAWN_PARTS, RunView
 from tracetui.view.state.feed import Feed
+from tracetui.view.state.previews import Previews
 from tracetui.view.state.scheduler import Derived, Scheduler
 from tracetui.view.visible_spans import FilteredSpans, VisibleSpans
 
@@ -29,9 +32,10 @@ class ViewOptions:
     is_draft: bool = False
     """Whether the query is still being typed. Filtering by it could take the cursor's span away."""
     only_matches: bool = False
+    only_work: bool = False
     critical_path: bool = False
     is_on_screen: bool = False
-    """Prices take a fifth of a second to import, so they wait for the first frame."""
+    """Prices and Rich's renderers are slow to import, so they wait for the first frame."""
 
 
 @dataclass(eq=False)
@@ -61,6 +65,8 @@ class OpenRun(RunView):
         self._filtered: Derived[FilteredSpans] = Derived(scheduler)
         self._query: Query | None = None
         self._version = -1
+        self._filter_mode = (False, False)
+        self._previews = Previews(scheduler)
         self._heard: tuple[float | None, float] = None, 0
         """The time of the run's last event, by its clock and by ours."""
 
@@ -72,7 +78,9 @@ class OpenRun(RunView):
         """Take in what has arrived, and start whatever work that calls for."""
         trace, options = self.trace, self._options
         awaited = awaited or options.query is not None
-        self.is_worth_analysing = not is_loading or len(trace.spans) <= _SMALL
+        # What a run lacks while the input loads may only be unread, and deserves no verdict.
+        is_whole = not (trace.open_count or trace.unattached)
+        self.is_worth_analysing = not is_loading or (is_whole and len(trace.spans) <= _SMALL)
         if self.is_worth_analysing or awaited:
             self.latest.keep(trace.version, self._analyse(*DRAWN_PARTS), "Analysing" if awaited else "")
         else:
@@ -82,13 +90,14 @@ class OpenRun(RunView):
         self.cursor.outline = latest.outline if latest and latest.version == trace.version else None
         if self.analysis:
             self._findings.keep(self.analysis, self._prepare(self.analysis, "findings"))
-            if options.is_on_screen:
-                self._priced.keep(self.analysis, self._prepare(self.analysis, "estimate"))
+            if options.is_on_screen and not is_loading:
+                self._priced.keep(self.analysis, self._price(self.analysis))
         if options.critical_path:
             self._path.keep(trace.version, self._analyse("critical_path"), "Finding the critical path")
         else:
             self._path.clear()
-        self.findings = self._findings.value.findings if self._findings.value else []
+        if self._findings.value and self._findings.value.findings is not self.findings:
+            self.take_findings(self._findings.value)
         self.estimate = self._priced.value.estimate if self._priced.value else Estimate()
         self.path = self._path.value.critical_path if self._path.value else None
         self._update_matches()
@@ -116,13 +125,20 @@ class OpenRun(RunView):
             liveness.state == "open" and feed.is_quiet and command_began_ms is None
         )
 
+    @property
+    def previews_read(self) -> int:
+        return self._previews.count
+
+    def preview(self, span: Span) -> Preview:
+        return self._previews.of(self.analysis, span) if self.analysis else Preview()
+
     def close(self) -> None:
         for derived in (self.latest, self._findings, self._priced, self.found, self._filtered, self._path):
             derived.pause()
 
     def go_to(self, span: Span) -> None:
         if span not in self.visible:
-            self._options.only_matches = False
+            self._options.only_matches = self._options.only_work = False
             self._show(VisibleSpans(self.trace))
         self.cursor.go_to(span)
 
@@ -151,8 +167,7 @@ class OpenRun(RunView):
         if self.latest.value:
             outline = self.latest.value.outline
             spans = self.visible.spans if isinstance(self.visible, FilteredSpans) else outline.spans
-            span = spans[min(position, len(spans) - 1)]
-            self.cursor.scroll_to(span, outline.depth(span))
+            self.cursor.scroll_to(spans[min(position, len(spans) - 1)])
 
     def _analyse(self, *parts: str) -> Job[TraceAnalysis]:
         return (yield from self._prepare(self._analyses.of(self.trace), *parts))
@@ -160,6 +175,23 @@ class OpenRun(RunView):
     def _prepare(self, analysis: TraceAnalysis, *parts: str) -> Job[TraceAnalysis]:
         yield from analysis.prepare(*parts)
         return analysis
+
+    def _price(self, analysis: TraceAnalysis) -> Job[TraceAnalysis]:
+        yield from analysis.prepare("estimate")
+        if any(span.attributes.has_input for span in self.trace.spans[:_SMALL]):
+            yield from import_aside("tracetui.view.rich_text")
+        return analysis
+
+    def _filter(self, analysis: TraceAnalysis, matches: list[Span] | None) -> Job[FilteredSpans]:
+        def is_skipped(span: Span) -> bool:
+            return bool(span.parent) and (is_plumbing(span) or span in analysis.calls.same_as)
+
+        filtered = (
+            FilteredSpans(self.trace, is_skipped) if self._options.only_work else FilteredSpans(self.trace)
+        )
+        for some in chunks(matches or analysis.outline.spans):
+            yield from filtered.keep(some if matches else [span for span in some if not is_skipped(span)])
+        return filtered
 
     def _find(self, query: Query, analysis: TraceAnalysis) -> Job[Matches]:
         found, search = self.found.preview(Matches()), Search(self.forest, query)
@@ -181,14 +213,17 @@ class OpenRun(RunView):
             self.found.keep(analysis.version, self._find(options.query, analysis), "Searching")
         found = self.found.value
         self.matches = found or ()
-        if not options.only_matches or options.is_draft or not (found and found.spans):
+        matches = found if options.only_matches and not options.is_draft and found and found.spans else None
+        if (mode := (bool(matches), options.only_work)) != self._filter_mode:
+            self._filter_mode = mode
             self._filtered.clear()
-        elif found.is_complete:
-            self._filtered.keep(found, FilteredSpans(self.trace).keep(found.spans), "Filtering")
+        if analysis and (matches.is_complete if matches else options.only_work):
+            self._filtered.keep(
+                matches or analysis, self._filter(analysis, matches.spans if matches else None), "Filtering"
+            )
 
     def _update_rows(self) -> None:
-        filtered = self._filtered.value
-        wanted = filtered if filtered and filtered.moves == self.trace.moves else None
+        wanted = self._filtered.value
         if wanted and self.visible is not wanted:
             self._show(wanted)
         elif not wanted and isinstance(self.visible, FilteredSpans):
@@ -196,6 +231,8 @@ class OpenRun(RunView):
         elif self._version != self.trace.version:
             self.cursor.refresh()
         self._version = self.trace.version
+        if self.analysis and self.liveness.silence_ms and (leaves := self.analysis.landmarks.open_leaves):
+            self.cursor.keep_in_sight(leaves[-1])
 
     def _show(self, visible: VisibleSpans) -> None:
         self.visible = visible

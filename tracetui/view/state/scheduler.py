@@ -43,6 +43,11 @@ class Scheduler:
         if owner in self.tasks:
             self.on_start()
 
+    def queue(self, owner: object, job: Job[T], then: Callable[[T], object]) -> None:
+        """Like `start`, for a caller that has no time for the first slice."""
+        self.tasks[owner] = Task(job, then, "")
+        self.on_start()
+
     def cancel(self, owner: object) -> None:
         self.tasks.pop(owner, None)
 

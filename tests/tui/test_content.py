@@ -1,0 +1,123 @@
+"""Rows with content, the conversation and the reader."""
+
+import time
+
+import pytest
+
+from tests.chats import Chat
+from tests.support import SAMPLES, T0, append, span, started
+from tracetui.view.content_lines import data_lines, speech_lines
+from tracetui.view.text import plain
+
+STUCK = SAMPLES / "stuck_agent.jsonl"
+
+
+def test_rows_say_what_each_step_did(explore):
+    ui = explore(STUCK)
+    assert '"Invoices in JPY are one yen off' in ui.line_with("coder")
+    assert "migrations/0042_totals.py" in ui.line_with("edit_file")
+    assert "▲ context" in ui.line_with("tail -n 900") and "⟳ 1/6" in ui.line_with("pytest")
+    assert [ui.press("!").cursor for _ in range(3)] == ["tool4", "tool6", "tool4"]
+
+
+def test_the_reason_for_a_failure_is_cut_last(explore):
+    failure = span(
+        "a", "root", status="error", category="PermissionError", name="read_file", args="x" * 99, attempt=2
+    )
+    assert "PermissionError" in explore(span("root"), failure, size=(70, 24)).line_with("read_file")
+
+
+def test_the_plumbing_can_be_hidden(explore):
+    steps = [span("node", "root", kind="span"), span("tool", "node"), span("http", "tool", kind="span")]
+    ui = explore(span("root", kind="run"), *steps, span("bad", "node", 1, 2, "error", kind="span")).press(
+        "j j j a"
+    )
+    assert (ui.rows, ui.cursor) == (["root", "tool", "bad"], "tool")
+    assert ui.press("left").cursor == "root" and ui.press("a").rows == ["root", "node", "tool", "http", "bad"]
+
+
+def test_the_running_span_stays_in_sight_until_a_key(explore, write, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: T0 / 1000 + 1)
+    path = write(
+        started("root"), *(span(f"s{n}", "root", n, n + 1) for n in range(99)), started("now", "root", 99)
+    )
+    ui = explore(path)
+    assert "now" in ui.rows and "now" not in ui.press("g").settle().rows
+
+
+@pytest.mark.parametrize("with_tool_spans", [True, False])
+def test_the_conversation_has_each_message_once(explore, with_tool_spans):
+    chat = Chat("GOAL", with_tool_spans=with_tool_spans)
+    chat.say("FIRST", "grep", "FOUND", pattern="NEEDLE").say("SECOND", "read", "TEXT", path="a.txt").say(
+        "LAST"
+    )
+    text = "\n".join(explore(chat.end()).press("v").lines()[3:])
+    words = ["GOAL", "FIRST", "NEEDLE", "FOUND", "SECOND", "TEXT", "LAST"]
+    assert sorted(words, key=text.index) == words
+    assert all(text.count(word) == 1 for word in words if word != "NEEDLE")
+
+
+def test_the_conversation_and_the_tree_keep_each_others_place(explore):
+    ui = explore(STUCK, size=(100, 16)).press("! ! v")
+    assert "▌ ✓ bash  pytest" in ui.text and ui.cursor == "tool6"
+    assert "No such file" in ui.press("e e").text and ui.app.explorer.page
+    assert ui.press("} v").cursor == "chat3" and not ui.app.explorer.page
+    assert ui.press("v G").cursor == "tool11" and "one yen off" in ui.press("g").text
+
+
+def test_a_sub_agent_is_a_fold(explore):
+    outer = Chat().say("Delegating", "task", prompt="Look").say("Done")
+    inner = Chat("Look around", name="scout", parent="t-coder1", at=5).say("INNER")
+    ui = explore(outer.end(), inner.end()).press("v")
+    assert "▸ ✓ scout" in ui.text and "INNER" not in ui.text
+    assert "INNER" in ui.click("scout").press("space").text and "INNER" not in ui.press("space").text
+
+
+def test_the_conversation_follows_a_growing_run(explore, write):
+    chat = Chat().say("one", "ls", path=".")
+    ui = explore(path := write(chat.events), size=(80, 14)).press("v G")
+    for n in range(9):
+        written = len(chat.events)
+        append(path, chat.say(f"reply {n}", "ls", path=str(n)).events[written:])
+    assert "reply 8" in ui.settle().text
+
+
+def test_the_reader_opens_at_what_is_new(explore):
+    ui = explore(STUCK, span_id="chat5").press("enter")
+    for part in (
+        "▸ system",
+        "▸ 8 earlier messages · largest: ",
+        "new since the previous call",
+        "← bash  tail -n",
+        "message 10/11",
+    ):
+        assert part in ui.text
+    assert (
+        "- total" not in ui.text
+        and "-total = Column(Numeric(12, 2))" in ui.text
+        and "one yen off" not in ui.text
+    )
+    assert ui.press("} y").app.clipboard.startswith("The log blames the **column type**")
+    assert "one yen off" in ui.search("yen").text
+    assert '"tool_call_id": "call1"' in ui.press("R").text
+
+
+def test_b_copies_a_brief(explore):
+    assert "--span=tool4" in explore(STUCK).press("! b").app.clipboard
+
+
+def test_markdown_hides_nothing_and_links_to_nothing():
+    text = "# Title\n**bold** <secret>tag</secret>\n"
+    text += "[a](http://x.example) ![b](y.png) &#27;[2J \x1b[2J\n\n[c]: http://z"
+    lines = list(speech_lines(text, 80))
+    shown = "\n".join(map(plain, lines))
+    assert (
+        all(part in shown for part in ("<secret>tag", "http://x.example", "y.png", "http://z"))
+        and "**" not in shown
+    )
+    assert "\x1b" not in shown and ("bold", "bold") in lines[2]
+
+
+def test_an_image_shows_as_its_type_and_size():
+    data = "data:image/png;base64," + "iVBORw0KGgoAAAANSUhEUgAAxyz123+/" * 125
+    assert [plain(line) for line in data_lines(data, 80)] == ["[image/png, 3.0 kB]"]

@@ -1,0 +1,105 @@
+"""What is new in a model call, which repeats the whole history of those before it."""
+
+from typing import Any, NamedTuple
+
+from tracetui.analysis.ancestry import Nearest
+from tracetui.analysis.calls import Calls
+from tracetui.analysis.conversation import conversation_of
+from tracetui.analysis.outline import Outline
+from tracetui.analysis.plumbing import is_work
+from tracetui.formats.events import InlineEvent
+from tracetui.formats.messages import Message, MessagePart
+from tracetui.model.content import Content, ContentReader
+from tracetui.model.span import Span
+
+# The call before is never far, and a key must not wait for a search of a million spans.
+_LOOKED_BACK = 5000
+# Clients move a cache mark from message to message, so the last few of a prompt may differ from before.
+_UNSETTLED_MESSAGES = 2
+
+
+class Exchange(NamedTuple):
+    """What a span was given and what it gave back."""
+
+    system: list[Message]
+    prompt: list[Message]
+    repeated: int
+    """How many of `prompt` are history."""
+    reply: list[Message]
+    metadata: dict[str, Any]
+    events: list[InlineEvent]
+    """The metadata and the events that hold no message."""
+    system_before: list[Message] | None = None
+    """That of the call before, if there was one."""
+
+    @property
+    def new(self) -> list[Message]:
+        return self.prompt[self.repeated :]
+
+    def call_of(self, index: int, result: MessagePart) -> MessagePart | None:
+        """The request that a result in the message at `index` answers."""
+        for message in reversed(self.prompt[max(index - 50, 0) : index]):
+            parts: list[MessagePart] = message.parts if message.role == "assistant" else []
+            for part in parts:
+                if part.kind == "call" and (part.id == result.id if result.id else part.name == result.name):
+                    return part
+        return None
+
+
+class History:
+    def __init__(self, outline: Outline, calls: Calls, content: ContentReader) -> None:
+        self._outline, self._calls, self._content = outline, calls, content
+        self._tools = Nearest(lambda span: span.attributes.kind == "tool")
+        self._agents = Nearest(lambda span: span.attributes.kind == "run")
+
+    def speaker_of(self, call: Span) -> Span:
+        """Of the spans of a call, the first that recorded what it was given."""
+        return next((span for span in self._calls.spans_of(call) if span.attributes.has_input), call)
+
+    def is_model_call(self, span: Span) -> bool:
+        calls = self._calls
+        is_model = span.attributes.kind == "model" and is_work(span)
+        return is_model and span not in calls.same_as and span not in calls.wrappers
+
+    def previous_call(self, span: Span) -> Span | None:
+        """The same agent's, or after a handoff the other's. A tool's own calls have a history apart."""
+        call = self._calls.same_as.get(span, span)
+        position, tool, agent = self._outline.position(call), self._tools.above(call), self._agent_of(call)
+        latest = None
+        for other in reversed(self._outline.spans[max(position - _LOOKED_BACK, 0) : max(position, 0)]):
+            if other is tool:
+                break
+            if self.is_model_call(other) and self._tools.above(other) is tool:
+                if self._agent_of(other) == agent:
+                    return other
+                latest = latest or other
+        return latest
+
+    def exchange(self, span: Span, content: Content | None = None) -> Exchange:
+        found = exchange_of(content or self._content(span), span.kind)
+        if span.kind != "model" or not found.prompt or not (previous := self.previous_call(span)):
+            return found
+        before = exchange_of(self._content(self.speaker_of(previous)), "model")
+        return found._replace(repeated=_count_repeated(found, before.prompt), system_before=before.system)
+
+    def _agent_of(self, span: Span) -> str | None:
+        agent = self._agents.above(span)
+        return agent.label if agent else None
+
+
+def exchange_of(content: Content, kind: str) -> Exchange:
+    """With no other call to compare with, the history is what ends with the last reply."""
+    prompt, reply, metadata, events = conversation_of(content, kind)
+    first = next((at for at, message in enumerate(prompt) if message.role != "system"), len(prompt))
+    system, prompt = prompt[:first], prompt[first:]
+    replies = (at for at in reversed(range(len(prompt) - 1)) if prompt[at].role == "assistant")
+    return Exchange(system, prompt, next(replies, -1) + 1, reply, metadata, events)
+
+
+def _count_repeated(exchange: Exchange, before: list[Message]) -> int:
+    prompt = exchange.prompt
+    differences = (at for at, pair in enumerate(zip(prompt, before, strict=False)) if pair[0] != pair[1])
+    common = next(differences, min(len(prompt), len(before)))
+    # A window that slides keeps the end of the last prompt. A history that was rewritten is all new.
+    goes_on = common >= len(before) - _UNSETTLED_MESSAGES or before[-1] in prompt
+    return max(common, exchange.repeated) if goes_on else common

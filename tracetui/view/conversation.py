@@ -1,0 +1,151 @@
+"""The whole run as a conversation: each message once, and each tool call with its result."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice, takewhile
+from typing import Any
+
+from tracetui.analysis.call_inputs import arguments_of
+from tracetui.analysis.conversation import reply_of
+from tracetui.analysis.preview import preview_of
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.span import Span
+from tracetui.view import message_blocks, units
+from tracetui.view.block_cursor import Sections
+from tracetui.view.blocks import Block
+from tracetui.view.content_lines import argument_lines, data_lines, is_edit
+from tracetui.view.palette import GLYPHS, kind_role
+from tracetui.view.row_notes import notes_on
+from tracetui.view.run_view import RunView
+from tracetui.view.text import Line, clip
+
+_NEIGHBOURS = 100
+
+
+class RunConversation(Sections):
+    """One section of blocks for each step. Only those that are asked for are read."""
+
+    def __init__(self, run: RunView, analysis: TraceAnalysis, open_agents: set[Span]) -> None:
+        self._run, self.analysis, self._outline = run, analysis, analysis.outline
+        self.steps, self._sub_agents = analysis.steps.spans, analysis.steps.sub_agents
+        self.findings, self._open_agents = run.findings, open_agents
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def index_of(self, span: Span) -> int:
+        """Of the step that the span is, or else follows."""
+        call = self.analysis.calls.same_as.get(span, span)
+        return max(self._outline.rank(self.steps, self._outline.position(call) + 1) - 1, 0)
+
+    def reveal(self, index: int) -> None:
+        self._open_agents.update(self._agents_above(self.steps[index]))
+
+    def neighbour(self, index: int, step: int) -> int | None:
+        if step > 0 and (span := self.steps[index]) in self._sub_agents and span not in self._open_agents:
+            index = max(self._outline.rank(self.steps, self._outline.beneath(span).stop) - 1, index)
+        if not 0 <= (index := index + step) < len(self.steps):
+            return None
+        folded = [agent for agent in self._agents_above(self.steps[index]) if agent not in self._open_agents]
+        return self._outline.rank(self.steps, self._outline.position(folded[-1])) if folded else index
+
+    def depth(self, index: int) -> int:
+        return len(self._agents_above(self.steps[index]))
+
+    def toggled(self, index: int, block: Block) -> None:
+        if (span := self.steps[index]) in self._sub_agents and block.unfolds_into:
+            (self._open_agents.add if block.is_open else self._open_agents.discard)(span)
+
+    def blocks(self, index: int) -> list[Block]:
+        span = self.steps[index]
+        if span.kind == "model":
+            return list(self._model_call(index))
+        if span.kind == "run" or (not span.parent and span.kind != "tool"):
+            return list(self._agent(span))
+        return [self._tool_call(span)]
+
+    def _agents_above(self, span: Span) -> list[Span]:
+        """Innermost first."""
+        found = []
+        for _ in range(_NEIGHBOURS if self._sub_agents else 0):
+            if not span.parent:
+                break
+            if (span := span.parent) in self._sub_agents:
+                found.append(span)
+        return found
+
+    def _agent(self, span: Span) -> Iterator[Block]:
+        is_fold = span in self._sub_agents
+        if is_fold or not span.parent or span.status == "error":
+            goal = preview_of(self.analysis, span).text if is_fold else ""
+            calls = self._outline.count_beneath(span, self.steps)
+            block = self._headed(
+                span, [(f'  "{clip(goal, 200)}"' if goal else "", ""), (f"  {calls:,} steps", "faint")]
+            )
+            block.has_gap, block.is_open = bool(span.parent), span in self._open_agents
+            block.unfolds_into = list if is_fold else None
+            yield block
+        if not self.analysis.steps.has_prompts:
+            exchange = self.analysis.history.exchange(span)
+            yield from message_blocks.prompt_blocks(exchange, range(len(exchange.prompt)))
+            yield from message_blocks.reply_blocks(exchange)
+
+    def _model_call(self, index: int) -> Iterator[Block]:
+        """What the spans of tools say is left to them."""
+        span, history = self.steps[index], self.analysis.history
+        exchange = history.exchange(history.speaker_of(span))
+        if exchange.system and exchange.system != exchange.system_before:
+            yield message_blocks.system_block(exchange)
+        if exchange.repeated and exchange.system_before is None:
+            yield message_blocks.earlier_block(exchange)
+        answered, asked = (self._tools_beside(index, step) for step in (-1, 1))
+        new = range(exchange.repeated, len(exchange.prompt))
+        yield from message_blocks.prompt_blocks(
+            exchange, new, lambda part: part.kind != "result" or not answered
+        )
+        reply = list(
+            message_blocks.reply_blocks(exchange, lambda part: part.kind != "call" or part.name not in asked)
+        )
+        if span.status != "ok" or not exchange.reply or span.id in self._run.finding_codes:
+            yield self._headed(span, [])
+        elif reply:
+            reply[0].has_gap = True
+        yield from reply
+
+    def _tools_beside(self, index: int, step: int) -> set[str]:
+        """The tools with recorded content between this model call and the same agent's next, or last."""
+        depth, history = self.depth(index), self.analysis.history
+        near = islice(range(index + step, len(self.steps) if step > 0 else -1, step), _NEIGHBOURS)
+        level = (self.steps[at] for at in near if self.depth(at) <= depth)
+        between = takewhile(lambda span: span.kind != "model" or span.status == "error", level)
+        return {s.label for s in between if s.kind == "tool" and history.speaker_of(s).attributes.has_input}
+
+    def _tool_call(self, span: Span) -> Block:
+        content = self.analysis.content(self.analysis.history.speaker_of(span))
+        arguments = arguments_of(content)
+        values = [part.value for message in reply_of(content, "tool") for part in message.parts]
+        result = values[0] if len(values) == 1 else values or None
+        block = self._headed(span, [("  " + clip(preview_of(self.analysis, span).text, 200), "")])
+        block.body = partial(_call_lines, arguments, result if span.status != "error" else None, block.value)
+        block.folded_lines = message_blocks.EDIT_LINES if is_edit(arguments) else message_blocks.RESULT_LINES
+        block.value = block.value or (arguments if result is None or is_edit(arguments) else result)
+        return block
+
+    def _headed(self, span: Span, words: Line) -> Block:
+        """A line like the span's row, and beneath it the error."""
+        run, role = self._run, self._run.tone(span)
+        title = [(GLYPHS[role] + " ", role), (clip(span.label, 60), f"{kind_role(span.kind)} bold"), *words]
+        time = run.open_time(span) or (units.duration(span.duration_ms), "faint")
+        right = [*notes_on(run, span).pieces(), ("  ", ""), time]
+        error = self.analysis.content(span).error_message if span.status == "error" else None
+        body = partial(_call_lines, None, None, error)
+        return Block(title, body, error, folded_lines=message_blocks.RESULT_LINES, right=right)
+
+
+def _call_lines(arguments: Any, result: Any, error: str | None, width: int) -> Iterator[Line]:
+    if is_edit(arguments):
+        yield from argument_lines(arguments, width, has_title=True)
+    if error:
+        yield from data_lines(error, width, role="error")
+    if result is not None:
+        yield from message_blocks.result_lines(result, arguments, width)

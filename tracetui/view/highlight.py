@@ -1,0 +1,20 @@
+"""Marks the words of a query in lines of text."""
+
+import re
+
+from tracetui.analysis.query import Query
+from tracetui.view.text import Line
+
+
+def pattern_of(query: Query | None) -> re.Pattern[str] | None:
+    words = [*query.words, *(value for _, value in query.pairs)] if query else []
+    pattern = "|".join(re.escape(word) for word in words if word)
+    return re.compile(f"({pattern})", re.IGNORECASE) if pattern else None
+
+
+def highlighted(line: Line, words: re.Pattern[str]) -> Line:
+    return [
+        (part, "match" if index % 2 else role)
+        for text, role in line
+        for index, part in enumerate(words.split(text))
+    ]
