@@ -56,7 +56,7 @@ SECTIONS = {
         key("v", "toggle_page('conversation')", "the run as a conversation, or back", "conversation"),
         key("enter", "open_reader", "the span in full, at what is new", "details"),
         key("a", "only_work", "hide or show the plumbing", "calls only"),
-        key("b", "copy('brief')", "copy a brief to hand on, as Markdown", "copy brief"),
+        key("b", "copy('brief')", "copy a brief to hand on, as Markdown", "brief"),
         key("y", "copy('span')", "copy the span as JSON"),
         key("Y", "copy('subtree')", "copy the subtree as text"),
     ],

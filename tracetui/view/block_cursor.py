@@ -190,7 +190,9 @@ class BlockCursor:
 
     def _lines(self, place: Place, least: int) -> list[Line]:
         """As many as have been laid out, which is `least` or all."""
-        block = self._blocks(place.section)[place.block]
+        if not 0 <= place.block < len(blocks := self._blocks(place.section)):
+            return []
+        block = blocks[place.block]
         lines, rest = self._laid_out(block, block.is_open, self.width, place.section)
         if len(lines) < least:
             lines += islice(rest, least - len(lines) + _LINES_PER_STEP)

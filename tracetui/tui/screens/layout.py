@@ -166,7 +166,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             "v": run and run.analysis and run.analysis.goal,
             "r": run and run.analysis and run.analysis.landmarks.attempts,
             "o": run and run.trace.open_count,
-            **dict.fromkeys(("enter", "b", "s"), run),
+            **dict.fromkeys(("enter", "s", "b"), run),
             "t": len(self.state.feed.forest.traces) > 1,
             "/": run,
             "a": run and any(map(is_plumbing, run.trace.spans[:_SAMPLED])),
