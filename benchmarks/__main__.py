@@ -24,6 +24,7 @@ SECTIONS = {
         explorer.start_up,
         explorer.keys,
         explorer.extremes,
+        explorer.conversation,
         commands.million,
         commands.shapes,
         commands.formats,

@@ -62,6 +62,27 @@ def extremes(traces: Traces) -> Iterator[Figure]:
             )
 
 
+def conversation(traces: Traces) -> Iterator[Figure]:
+    """A run of 2,000 model calls whose history grows to 400 kB."""
+    with Session([TRACETUI, traces.get(4001, "history")]) as session:
+        session.wait_until_idle()
+        openings = []
+        for place in ("g", PAGE_DOWN * 30, PAGE_DOWN * 30, "G", PAGE_UP * 3):
+            session.send(place)
+            session.wait_until_idle()
+            session.send("v")
+            sent_at = time.perf_counter()
+            openings.append((session.written_at(b"assistant", b"pager") - sent_at) * 1000)
+            session.send("v")
+        yield at_most("opening the conversation, worst", max(openings), 100, " ms")
+        for view, key in (("tree", "g"), ("conversation", "v")):
+            session.send("G" + key * (view != "tree"))
+            session.wait_until_idle()
+            yield _latency(f"arrow key, {view}", session, [UP, UP, UP, DOWN] * 20, 12)
+            yield _latency(f"page, {view}", session, [PAGE_UP, PAGE_UP, PAGE_DOWN] * 7, 25)
+        yield at_most("peak memory", session.megabytes(), 200, " MB")
+
+
 def _latency(name: str, session: Session, sequence: list[str], limit: int) -> Figure:
     times = [(ms, key) for key in sequence if (ms := session.key_ms(key)) is not None]
     worst = "worst {:.0f} ms, on {!r}".format(*max(times))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-SHAPES = ("runs", "giant", "chain", "wide", "prompts")
+SHAPES = ("runs", "giant", "chain", "wide", "prompts", "history")
 FORMATS = ("events", "otlp", "otlp-lines", "jaeger")
 TOOLS = ("search_web", "read_file", "get_quote", "run_tests", "write_file", "query_db", "fetch_url")
 WORDS = "the agent reads a long report on prices and writes what it finds in plain words for its user".split()  # noqa: SIM905
@@ -84,6 +84,28 @@ class Agent:
                 )
         yield self.end(step)
 
+    def converse(self, spans: int) -> Iterator[tuple[bool, Span]]:
+        """Every model call repeats the history, which grows by 200 bytes each time."""
+        self.left = spans
+        root, history = self.start(None, "agent", "run"), [{"role": "user", "content": "Fix the **bug**."}]
+        yield True, root
+        while self.left > 1:
+            said, path = " ".join(self.random.choices(WORDS, k=8)), f"src/m{self.left}.py"
+            reply = {
+                "role": "assistant",
+                "content": f"`{said}`",
+                "tool_calls": [{"name": "read", "args": path}],
+            }
+            yield (
+                True,
+                (call := self.start(root, "chat", "model", model="gpt-4o", messages=json.dumps(history))),
+            )
+            yield self.end(call, reply=reply, inputTokens=25 * len(history), outputTokens=20)
+            yield True, (tool := self.start(root, "read", "tool", args={"path": path}))
+            yield self.end(tool, result=f"import os\nx = {self.left}\n")
+            history += reply, {"role": "tool", "content": tool.found["result"]}
+        yield self.end(root)
+
     def run(self, spans: int, shape: str) -> Iterator[tuple[bool, Span]]:
         self.left = spans
         stack = [self.start(None, "agent", "run")]
@@ -101,7 +123,7 @@ def happenings(spans: int, shape: str, seed: int) -> Iterator[tuple[bool, Span]]
     agent = Agent(seed, 25_000 if shape == "prompts" else 0)
     size = SPANS_PER_RUN if shape in ("runs", "prompts") else spans
     for done in range(0, spans, size):
-        yield from agent.run(min(size, spans - done), shape)
+        yield from agent.converse(spans) if shape == "history" else agent.run(min(size, spans - done), shape)
 
 
 def event(starts: bool, span: Span) -> dict:

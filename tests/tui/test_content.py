@@ -118,6 +118,18 @@ def test_markdown_hides_nothing_and_links_to_nothing():
     assert "\x1b" not in shown and ("bold", "bold") in lines[2]
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        '{"type": "tool", "data": {"content": "3 hits", "type": "tool", "status": "success"}}',
+        {"output": {"lc": 1, "kwargs": {"content": "3 hits", "tool_call_id": "c"}}},
+        {"content": [{"type": "text", "text": "3 hits"}], "isError": False},
+    ],
+)
+def test_a_result_is_shown_without_its_frameworks_wrapping(explore, result):
+    assert explore(span("search", result=result)).line_with("result").split()[1:4] == ["result", "3", "hits"]
+
+
 def test_an_image_shows_as_its_type_and_size():
     data = "data:image/png;base64," + "iVBORw0KGgoAAAANSUhEUgAAxyz123+/" * 125
     assert [plain(line) for line in data_lines(data, 80)] == ["[image/png, 3.0 kB]"]

@@ -1,8 +1,8 @@
-"""A call's input without the framework's bookkeeping. The analysis compares it, and a recorder hashes it."""
+"""A call's input and result without the framework's bookkeeping. The analysis and the recorders share this."""
 
 from typing import Any
 
-from tracetui.formats.messages import Message
+from tracetui.formats.messages import Message, joined_text
 from tracetui.formats.values import as_dict, parse_embedded_json
 
 # What instrumentors write in place of content that they were told not to capture.
@@ -25,3 +25,22 @@ def bare_arguments(given: Any) -> Any:
     if isinstance(wrapper, dict) and ("command" in wrapper or "cmd" in wrapper):
         return {key: value for key, value in wrapper.items() if key not in ("description", "justification")}
     return given
+
+
+def unwrapped_result(result: Any) -> Any:
+    result = parse_embedded_json(result)
+    if as_dict(result).keys() - {"kwargs"} == {"output"}:
+        result = parse_embedded_json(result["output"])
+    # LangChain serialises a tool's message inside one of these.
+    if "lc" in as_dict(result) or as_dict(result).keys() == {"type", "data"}:
+        return result.get("kwargs", result.get("data"))
+    return result
+
+
+def bare_result(result: Any) -> Any:
+    """What the tool returned, out of the message that LangChain, MCP or LlamaIndex puts it in."""
+    message = as_dict(result := unwrapped_result(result))
+    pieces = message.get("content", message.get("blocks"))
+    is_message = message.get("type") == "tool" or message.keys() & {"tool_call_id", "isError", "tool_name"}
+    is_bare = isinstance(pieces, list) and len(message) == 1
+    return joined_text(pieces) if pieces is not None and (is_message or is_bare) else result

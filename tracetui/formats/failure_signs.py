@@ -3,7 +3,8 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from tracetui.formats.values import as_dict, parse_embedded_json, text
+from tracetui.formats.call_input import text, unwrapped_result
+from tracetui.formats.values import as_dict
 
 PAUSED = "paused"
 TOOL_ERROR = "tool_error"
@@ -49,11 +50,6 @@ def stated_failure(
 
 def failed_result(result: Any) -> dict[str, Any] | None:
     """A tool's result, if it says that the call failed. Text that looks like an error decides nothing."""
-    top = as_dict(parse_embedded_json(result))
-    if top.keys() - {"kwargs"} == {"output"}:
-        top = as_dict(parse_embedded_json(top["output"]))
-    # LangChain serialises a tool's message inside one of these.
-    if "lc" in top or top.keys() == {"type", "data"}:
-        top = as_dict(top.get("kwargs", top.get("data")))
+    top = as_dict(unwrapped_result(result))
     has_failed = top.get("isError") is True or top.get("is_error") is True or top.get("status") == "error"
     return top if has_failed else None

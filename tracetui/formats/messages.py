@@ -5,7 +5,12 @@ from typing import Any, Literal, NamedTuple
 
 from tracetui.formats.values import as_dict, parse_embedded_json
 
-_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "developer": "system"}
+_ROLES = {
+    "human": "user",
+    "developer": "system",
+    "tool-response": "tool",
+    **dict.fromkeys(("ai", "model", "tool-call"), "assistant"),
+}
 _ENVELOPES = "messages generations choices candidates message kwargs prompts prompt contents".split()  # noqa: SIM905
 _WRAPPERS = "message_content tool_call function toolUse toolResult function_call function_response".split()  # noqa: SIM905
 _DEEPEST = 12
@@ -123,6 +128,8 @@ def _parts_of_message(message: dict[str, Any], role: str) -> Iterator[MessagePar
         value = message.get(key) or extra.get(key)
         if value not in (None, "", []):
             for part in map(_part, value if isinstance(value, list) else [value]):
+                if part.kind == "text" and part.value == "":
+                    continue
                 is_result = role == "tool" and part.kind == "text"
                 yield MessagePart("result", part.value, _name(message), _id(message)) if is_result else part
 
@@ -136,7 +143,7 @@ def _part(value: Any) -> MessagePart:
     name, kind = _name(part), str(part.get("type"))
     if kind in ("thinking", "reasoning", "redacted_thinking") or part.get("thought") is True:
         thought = next(filter(None, map(part.get, _REASONING_KEYS)), "(not recorded)")
-        return MessagePart("reasoning", _joined(thought))
+        return MessagePart("reasoning", joined_text(thought))
     if kind in _MEDIA_TYPES or part.keys() & {"inline_data", "inlineData"}:
         return MessagePart("media", _media(part))
     for key in ("arguments", "args", "input"):
@@ -149,7 +156,7 @@ def _part(value: Any) -> MessagePart:
         *["content"] * (kind == "tool_result" or "toolUseId" in part),
     ):
         if key in part and (name or "type" in part or call_id):
-            return MessagePart("result", _joined(part[key]), name, call_id)
+            return MessagePart("result", joined_text(part[key]), name, call_id)
     for key in ("text", "content"):
         if key in part and (len(part) == 1 or "type" in part or "thought" in part):
             return MessagePart("text", part[key])
@@ -164,7 +171,7 @@ def _id(part: dict[str, Any]) -> str:
     return next((str(part[key]) for key in _ID_KEYS if part.get(key)), "")
 
 
-def _joined(value: Any) -> Any:
+def joined_text(value: Any) -> Any:
     """A list of pieces of text as one text."""
     is_pieces = (
         isinstance(value, list) and value and all(isinstance(as_dict(p).get("text"), str) for p in value)

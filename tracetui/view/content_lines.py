@@ -121,7 +121,8 @@ def _diff_lines(text: str, width: int) -> Iterator[Line]:
 def _stack_lines(text: str, width: int, role: str) -> Iterator[Line]:
     """The frames of libraries recede, and the error stands out."""
     is_library = False
-    for written in text.rstrip().splitlines():
+    # LangChain joins the stack to the message with nothing between them.
+    for written in text.replace(")Traceback (most", ")\nTraceback (most").rstrip().splitlines():
         if is_frame := _FRAME.match(written):
             is_library = any(folder in written for folder in ("site-packages", "node_modules", "/lib/python"))
         if written[:1].isspace():

@@ -9,6 +9,9 @@ from tracetui.analysis.call_inputs import arguments_of
 from tracetui.analysis.conversation import reply_of
 from tracetui.analysis.preview import preview_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.formats.call_input import bare_result
+from tracetui.formats.conventions import REDACTED
+from tracetui.formats.messages import MessagePart
 from tracetui.model.span import Span
 from tracetui.view import message_blocks, units
 from tracetui.view.block_cursor import Sections
@@ -17,9 +20,10 @@ from tracetui.view.content_lines import argument_lines, data_lines, is_edit
 from tracetui.view.palette import GLYPHS, kind_role
 from tracetui.view.row_notes import notes_on
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line, clip
+from tracetui.view.text import Line, clip, width_of
 
 _NEIGHBOURS = 100
+_SHORT_REASON = 30
 
 
 class RunConversation(Sections):
@@ -85,6 +89,15 @@ class RunConversation(Sections):
             block.has_gap, block.is_open = bool(span.parent), span in self._open_agents
             block.unfolds_into = list if is_fold else None
             yield block
+        if span is self.analysis.trace.first and not self.analysis.goal:
+            yield Block(
+                [
+                    (
+                        "No prompt is in this run. To record content, use --content or content=True.",
+                        "faint italic",
+                    )
+                ]
+            )
         if not self.analysis.steps.has_prompts:
             exchange = self.analysis.history.exchange(span)
             yield from message_blocks.prompt_blocks(exchange, range(len(exchange.prompt)))
@@ -94,37 +107,48 @@ class RunConversation(Sections):
         """What the spans of tools say is left to them."""
         span, history = self.steps[index], self.analysis.history
         exchange = history.exchange(history.speaker_of(span))
-        if exchange.system and exchange.system != exchange.system_before:
+        if exchange.system and exchange.system != exchange.system_before and self.analysis.goal:
             yield message_blocks.system_block(exchange)
         if exchange.repeated and exchange.system_before is None:
             yield message_blocks.earlier_block(exchange)
-        answered, asked = (self._tools_beside(index, step) for step in (-1, 1))
-        new = range(exchange.repeated, len(exchange.prompt))
+        is_answered = any(
+            tool.status == "error" or preview_of(self.analysis, tool).result_size
+            for tool in self._tools_beside(index, -1)
+        )
+        asked = {tool.label for tool in self._tools_beside(index, 1)}
+
+        def is_news(part: MessagePart) -> bool:
+            is_repeat = (part.kind == "result" and is_answered) or (
+                part.kind == "call" and part.name in asked
+            )
+            return not is_repeat and not _is_redacted(part)
+
         yield from message_blocks.prompt_blocks(
-            exchange, new, lambda part: part.kind != "result" or not answered
+            exchange, range(exchange.repeated, len(exchange.prompt)), is_news
         )
-        reply = list(
-            message_blocks.reply_blocks(exchange, lambda part: part.kind != "call" or part.name not in asked)
-        )
-        if span.status != "ok" or not exchange.reply or span.id in self._run.finding_codes:
+        reply = list(message_blocks.reply_blocks(exchange, is_news))
+        has_reply = any(not _is_redacted(part) for message in exchange.reply for part in message.parts)
+        if span.status != "ok" or not has_reply or span.id in self._run.finding_codes:
             yield self._headed(span, [])
         elif reply:
             reply[0].has_gap = True
         yield from reply
 
-    def _tools_beside(self, index: int, step: int) -> set[str]:
+    def _tools_beside(self, index: int, step: int) -> list[Span]:
         """The tools with recorded content between this model call and the same agent's next, or last."""
         depth, history = self.depth(index), self.analysis.history
         near = islice(range(index + step, len(self.steps) if step > 0 else -1, step), _NEIGHBOURS)
         level = (self.steps[at] for at in near if self.depth(at) <= depth)
         between = takewhile(lambda span: span.kind != "model" or span.status == "error", level)
-        return {s.label for s in between if s.kind == "tool" and history.speaker_of(s).attributes.has_input}
+        return [
+            span for span in between if span.kind == "tool" and history.speaker_of(span).attributes.has_input
+        ]
 
     def _tool_call(self, span: Span) -> Block:
         content = self.analysis.content(self.analysis.history.speaker_of(span))
         arguments = arguments_of(content)
         values = [part.value for message in reply_of(content, "tool") for part in message.parts]
-        result = values[0] if len(values) == 1 else values or None
+        result = bare_result(values[0]) if len(values) == 1 else values or None
         block = self._headed(span, [("  " + clip(preview_of(self.analysis, span).text, 200), "")])
         block.body = partial(_call_lines, arguments, result if span.status != "error" else None, block.value)
         block.folded_lines = message_blocks.EDIT_LINES if is_edit(arguments) else message_blocks.RESULT_LINES
@@ -136,10 +160,20 @@ class RunConversation(Sections):
         run, role = self._run, self._run.tone(span)
         title = [(GLYPHS[role] + " ", role), (clip(span.label, 60), f"{kind_role(span.kind)} bold"), *words]
         time = run.open_time(span) or (units.duration(span.duration_ms), "faint")
-        right = [*notes_on(run, span).pieces(), ("  ", ""), time]
         error = self.analysis.content(span).error_message if span.status == "error" else None
+        reason, others = notes_on(run, span)
+        right = [
+            *(reason if width_of(reason) < _SHORT_REASON or not error else []),
+            *others,
+            ("  ", ""),
+            time,
+        ]
         body = partial(_call_lines, None, None, error)
         return Block(title, body, error, folded_lines=message_blocks.RESULT_LINES, right=right)
+
+
+def _is_redacted(part: MessagePart) -> bool:
+    return isinstance(part.value, str) and bool(REDACTED.search(part.value[:300]))
 
 
 def _call_lines(arguments: Any, result: Any, error: str | None, width: int) -> Iterator[Line]:

@@ -9,6 +9,7 @@ import msgspec
 
 from tracetui.analysis.history import Exchange
 from tracetui.analysis.main_argument import main_argument
+from tracetui.formats.call_input import bare_result
 from tracetui.formats.messages import Message, MessagePart
 from tracetui.view import units
 from tracetui.view.blocks import Block
@@ -21,7 +22,10 @@ _SPEECH_LINES = 40
 _REASONING_LINES = 3
 RESULT_LINES = 6
 EDIT_LINES = 20
-_BODIES: dict[str, Callable[[Any, int], Iterator[Line]]] = {"arguments": argument_lines, "result": data_lines}
+_BODIES: dict[str, Callable[[Any, int], Iterator[Line]]] = {
+    "arguments": argument_lines,
+    "result": lambda value, width: data_lines(bare_result(value), width),
+}
 
 PartTest = Callable[[MessagePart], bool]
 
@@ -67,7 +71,7 @@ def call_title(arrow: str, name: str, arguments: Any) -> Line:
 
 
 def result_lines(value: Any, arguments: Any, width: int) -> Iterator[Line]:
-    return data_lines(value, width, path=path_in(arguments), role="muted")
+    return data_lines(bare_result(value), width, path=path_in(arguments), role="muted")
 
 
 def _subject(part: MessagePart) -> str:
