@@ -1,4 +1,4 @@
-"""A call's input and result without the framework's bookkeeping. The analysis and the recorders share this."""
+"""A call's input and result without the framework's bookkeeping."""
 
 from typing import Any
 

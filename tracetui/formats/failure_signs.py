@@ -3,8 +3,8 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from tracetui.formats.call_input import text, unwrapped_result
-from tracetui.formats.values import as_dict
+from tracetui.formats.call_input import unwrapped_result
+from tracetui.formats.values import as_dict, text
 
 PAUSED = "paused"
 TOOL_ERROR = "tool_error"
