@@ -1,5 +1,7 @@
 """What is new in a model call, and what a row says of a span."""
 
+import json
+
 import pytest
 
 from tests.support import span
@@ -24,15 +26,19 @@ def messages(text):
         (None, "u1 a-prefill", "u1 a-prefill"),
     ],
 )
-def test_what_is_new(write, before, prompt, new):
-    earlier = [span("a", "root", 0, 5, kind="model", messages=messages(before))] if before else []
+@pytest.mark.parametrize("spelled", [list, json.dumps])
+def test_what_is_new(write, before, prompt, new, spelled):
+    earlier = [span("a", "root", 0, 5, kind="model", messages=spelled(messages(before)))] if before else []
     path = write(
-        span("root", kind="run"), *earlier, span("b", "root", 6, 9, kind="model", messages=messages(prompt))
+        span("root", kind="run"),
+        *earlier,
+        span("b", "root", 6, 9, kind="model", messages=spelled(messages(prompt))),
     )
     with load([str(path)]) as loader:
         (trace,) = loader.forest.traces
-        exchange = TraceAnalysis(loader.forest, trace).history.exchange(trace.by_id["b"])
-        assert [message.parts[0].value for message in exchange.new] == new.split()
+        history = TraceAnalysis(loader.forest, trace).history
+        for exchange in (history.exchange(trace.by_id["b"]), history.news(trace.by_id["b"])):
+            assert [message.parts[0].value for message in exchange.new] == new.split()
 
 
 @pytest.mark.parametrize(

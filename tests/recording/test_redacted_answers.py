@@ -21,6 +21,7 @@ CANARY = re.compile(r"CAN(?!CEL)[A-Z_]+")
 WORDING = {
     "headline",
     "goal",
+    "preview",
     "file",
     "line",
     "metadata",

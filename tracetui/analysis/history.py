@@ -1,12 +1,16 @@
 """What is new in a model call, which repeats the whole history of those before it."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from tracetui.analysis.ancestry import Nearest
 from tracetui.analysis.calls import Calls
 from tracetui.analysis.conversation import conversation_of
 from tracetui.analysis.outline import Outline
 from tracetui.analysis.plumbing import is_work
+from tracetui.formats.conventions import INSTRUCTION_KEYS, PROMPT_KEYS
 from tracetui.formats.events import InlineEvent
 from tracetui.formats.messages import Message, MessagePart
 from tracetui.model.content import Content, ContentReader
@@ -49,6 +53,7 @@ class Exchange(NamedTuple):
 class History:
     def __init__(self, outline: Outline, calls: Calls, content: ContentReader) -> None:
         self._outline, self._calls, self._content = outline, calls, content
+        self._recent_content = lru_cache(maxsize=2)(content)
         self._tools = Nearest(lambda span: span.attributes.kind == "tool")
         self._agents = Nearest(lambda span: span.attributes.kind == "run")
 
@@ -66,8 +71,8 @@ class History:
         call = self._calls.same_as.get(span, span)
         position, tool, agent = self._outline.position(call), self._tools.above(call), self._agent_of(call)
         latest = None
-        for other in reversed(self._outline.spans[max(position - _LOOKED_BACK, 0) : max(position, 0)]):
-            if other is tool:
+        for at in range(position - 1, max(position - _LOOKED_BACK, -1), -1):
+            if (other := self._outline.spans[at]) is tool:
                 break
             if self.is_model_call(other) and self._tools.above(other) is tool:
                 if self._agent_of(other) == agent:
@@ -75,11 +80,28 @@ class History:
                 latest = latest or other
         return latest
 
+    def news(self, span: Span, content: Content | None = None) -> Exchange:
+        """Like `exchange`, but history that is spelled as in the call before is cut off unread."""
+        content = content or self._recent_content(span)
+        key = next((key for key in PROMPT_KEYS if key in content.metadata), None)
+        if key and span.kind == "model" and (previous := self.previous_call(span)):
+            before = self._recent_content(self.speaker_of(previous)).metadata
+            if (rest := _continuation(content.metadata[key], before.get(key))) is not None:
+                others = {other: value for other, value in content.metadata.items() if other != key}
+                found = exchange_of(
+                    replace(content, metadata=others | ({key: rest} if rest else {})), "model"
+                )
+                is_same = all(before.get(key) == content.metadata.get(key) for key in INSTRUCTION_KEYS)
+                found = found._replace(system_before=found.system if is_same else [])
+                # With nothing added, another key that holds the whole request must not stand in for it.
+                return found if rest else found._replace(prompt=[], repeated=0)
+        return self.exchange(span, content)
+
     def exchange(self, span: Span, content: Content | None = None) -> Exchange:
         found = exchange_of(content or self._content(span), span.kind)
         if span.kind != "model" or not found.prompt or not (previous := self.previous_call(span)):
             return found
-        before = exchange_of(self._content(self.speaker_of(previous)), "model")
+        before = exchange_of(self._recent_content(self.speaker_of(previous)), "model")
         return found._replace(repeated=_count_repeated(found, before.prompt), system_before=before.system)
 
     def _agent_of(self, span: Span) -> str | None:
@@ -94,6 +116,16 @@ def exchange_of(content: Content, kind: str) -> Exchange:
     system, prompt = prompt[:first], prompt[first:]
     replies = (at for at in reversed(range(len(prompt) - 1)) if prompt[at].role == "assistant")
     return Exchange(system, prompt, next(replies, -1) + 1, reply, metadata, events)
+
+
+def _continuation(prompt: Any, before: Any) -> Any:
+    """The messages that were added to a list, or to a list as JSON text. None if it has changed otherwise."""
+    if isinstance(prompt, list) and isinstance(before, list) and before:
+        return prompt[len(before) :] if prompt[: len(before)] == before else None
+    if isinstance(prompt, str) and isinstance(before, str) and before.endswith("}]"):
+        rest = prompt[len(before) - 1 :] if prompt.startswith(before[:-1]) else ""
+        return "[" + rest[1:] if rest.startswith(",") else "" if rest == "]" else None
+    return None
 
 
 def _count_repeated(exchange: Exchange, before: list[Message]) -> int:

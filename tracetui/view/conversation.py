@@ -106,7 +106,7 @@ class RunConversation(Sections):
     def _model_call(self, index: int) -> Iterator[Block]:
         """What the spans of tools say is left to them."""
         span, history = self.steps[index], self.analysis.history
-        exchange = history.exchange(history.speaker_of(span))
+        exchange = history.news(history.speaker_of(span))
         if exchange.system and exchange.system != exchange.system_before and self.analysis.goal:
             yield message_blocks.system_block(exchange)
         if exchange.repeated and exchange.system_before is None:

@@ -51,7 +51,8 @@ class Details:
 
     def blocks(self, *, full: bool) -> list[Block]:
         """Content comes before metadata. Unless `full`, the history is left out and the rest is cut short."""
-        span, content, exchange = self.span, self.content, self.exchange
+        span, content, analysis = self.span, self.content, self.run.analysis
+        exchange = analysis.history.news(span, content) if analysis and not full else self.exchange
         blocks = [Block(body=self._summary_lines)]
         if message := content.error_message:
             lines = partial(data_lines, message, role=self.run.tone(span))

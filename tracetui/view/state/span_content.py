@@ -10,7 +10,7 @@ from tracetui.view.state.open_run import OpenRun
 from tracetui.view.state.scheduler import Derived, Scheduler
 
 # Records beyond either of these take longer to read and lay out than a key may.
-_HEAVY_BYTES = 150_000
+_HEAVY_BYTES = 1_000_000
 _HEAVY_RECORDS = 2000
 
 
