@@ -15,7 +15,8 @@ _INDENT = 2
 _NAME_CELLS = 28
 # Cut any shorter, a note says nothing.
 _SHORTEST_NOTE = 10
-_ALIGNED_CELLS = 13
+_ALIGNED_CELLS = 12
+_ROOMY = 60
 _LARGE_RESULT = 10_000
 
 
@@ -71,7 +72,7 @@ class RowRenderer:
         room -= cells(name)
         if preview.result_size >= _LARGE_RESULT:
             others.insert(0, (f"  → {units.size(preview.result_size)}", "muted"))
-        if span.kind == "model" and span.model and span.model not in span.label:
+        if span.kind == "model" and span.model and span.model not in name and (room > _ROOMY or not preview.text):
             others.append((f"  {clip(span.model, 40)}", "faint"))
         while others and width_of(reason + others[:-1]) + min(cells(others[-1][0]), _SHORTEST_NOTE) > room:
             others.pop()
@@ -121,12 +122,13 @@ class RowRenderer:
 
 def _name_of(span: Span, *, is_short: bool) -> str:
     """Beside a reply, `chat` says nothing."""
-    return (is_short and span.label == f"chat {span.model}" and span.model) or span.label or "(unnamed)"
+    is_chat = span.label in ("chat", f"chat {span.model}")
+    return (is_short and is_chat and span.model) or span.label or "(unnamed)"
 
 
 def _preview_pieces(preview: Preview, gap: str, room: int) -> Line:
     quote = '"' if preview.is_speech else ""
-    gap = gap if room - len(gap) > 2 * _SHORTEST_NOTE else "  "
+    gap = gap if room - len(gap) > _SHORTEST_NOTE else "  "
     room -= len(gap) + 2 * len(quote)
     if not preview.text or room < min(len(preview.text), _SHORTEST_NOTE):
         return []
