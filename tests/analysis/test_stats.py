@@ -22,6 +22,7 @@ def test_an_operation_is_tallied_across_runs(tracetui, write):
         **{
             "p50Ms": 20,
             "p95Ms": 30,
+            "totalMs": 60,
             "selfMs": 60,
             "inputTokens": None,
             "outputTokens": None,
@@ -34,6 +35,14 @@ def test_an_operation_is_tallied_across_runs(tracetui, write):
     }
     assert (root["selfMs"], root["p50Ms"]) == (50, 100)
     assert (chat["model"], chat["inputTokens"], chat["costUsd"], other["model"]) == ("m", 5, 0.1, "other")
+
+
+def test_the_context_is_drawn_in_the_order_of_the_calls(tracetui, write):
+    calls = [
+        span(f"c{n}", None, n, n + 1, name="chat", kind="model", inputTokens=tokens, outputTokens=1)
+        for n, tokens in enumerate([100, 400, 700, 200])
+    ]
+    assert "▂▅█▃   700" in tracetui("stats", write(*reversed(calls))).out
 
 
 def test_open_spans_enter_no_time(tracetui, write):

@@ -2,7 +2,9 @@
 
 import math
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 from msgspec import Struct
@@ -18,9 +20,10 @@ from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
 N = TypeVar("N", int, float)
+_CONTEXT_POINTS = 40
 
 
-class OperationStats(Struct, rename="camel"):
+class OperationStats(Struct, rename="camel", dict=True):
     """Open spans are counted, but have no duration to add to any time."""
 
     kind: str
@@ -32,6 +35,7 @@ class OperationStats(Struct, rename="camel"):
     open: int = 0
     p50_ms: float | None = None
     p95_ms: float | None = None
+    total_ms: float | None = None
     self_ms: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -41,6 +45,11 @@ class OperationStats(Struct, rename="camel"):
     cost_usd: float | None = None
     estimated_cost_usd: float | None = None
     """Of the calls in runs that report no cost."""
+
+    @cached_property
+    def context(self) -> list[int]:
+        """A model's input tokens in the order of its calls; of many calls, the peaks. Not in the JSON."""
+        return []
 
     @property
     def tokens(self) -> int | None:
@@ -54,6 +63,7 @@ class Tally:
         """The span with the most self time, and the one with the most tokens."""
         self._most_self_ms = self._most_tokens = -1.0
         self._durations = array("d")
+        self._contexts: list[tuple[float, int]] = []
 
     def add_call(self, span: Span, links: Links) -> None:
         stats = self.stats
@@ -77,6 +87,8 @@ class Tally:
             stats.output_tokens = (stats.output_tokens or 0) + (used.output_tokens or 0)
             stats.cached_tokens = _plus(stats.cached_tokens, used.cached_tokens)
             stats.reasoning_tokens = _plus(stats.reasoning_tokens, used.reasoning_tokens)
+            if used.input_tokens and stats.kind == "model":
+                self._contexts.append((span.sort_key, used.input_tokens))
             if used.tokens > self._most_tokens:
                 self._most_tokens, self.costliest = used.tokens, (trace, span)
         stats.cost_usd = _plus(stats.cost_usd, used.cost_usd or None)
@@ -86,6 +98,10 @@ class Tally:
         stats = self.stats
         if durations := sorted(self._durations):
             stats.p50_ms, stats.p95_ms = (max(round(percentile(durations, p), 3), 0) for p in (50, 95))
+            stats.total_ms = round(math.fsum(durations[bisect_left(durations, 0) :]), 3)
+        self._contexts.sort()
+        stats.context.extend(peaks([tokens for _, tokens in self._contexts], _CONTEXT_POINTS))
+        self._contexts.clear()
         stats.self_ms = stats.self_ms and round(stats.self_ms, 3)
         stats.cost_usd = stats.cost_usd and round(stats.cost_usd, 9)
         stats.estimated_cost_usd = stats.estimated_cost_usd and round(stats.estimated_cost_usd, 9)
@@ -142,6 +158,12 @@ def _nested(spans: list[Span]) -> list[Span]:
 
 def _plus(total: N | None, amount: N | None) -> N | None:
     return total if amount is None else amount if total is None else total + amount
+
+
+def peaks(values: Sequence[int], count: int) -> list[int]:
+    """The largest value in each of `count` equal parts, or all values if they are fewer."""
+    total, count = len(values), min(count, len(values))
+    return [max(values[total * part // count : total * (part + 1) // count]) for part in range(count)]
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:

@@ -60,7 +60,7 @@ def plausible_limits(trace: Trace) -> Job[tuple[float | None, float | None]]:
     """The earliest and the latest believable time, each only if the trace has an absurd one beyond it."""
     if not trace.latest_ms - trace.earliest_ms > _ABSURD_GAP_MS:
         return None, None
-    times = sorted(_times(trace.spans[:: len(trace.spans) // _SAMPLED_SPANS + 1]))
+    times = sorted(times_of(trace.spans[:: len(trace.spans) // _SAMPLED_SPANS + 1]))
     if not times:
         return None, None
     # The narrowest stretch that holds more than half of the times is surely the run's own.
@@ -84,12 +84,12 @@ def plausible_limits(trace: Trace) -> Job[tuple[float | None, float | None]]:
 
     found = [times[low]]
     for some in chunks(trace.spans):
-        if believable := [time for time in _times(some) if floor <= time <= ceiling]:
+        if believable := [time for time in times_of(some) if floor <= time <= ceiling]:
             found += min(believable), max(believable)
         yield
     earliest = min(found) if trace.earliest_ms < floor else None
     return earliest, max(found) if trace.latest_ms > ceiling else None
 
 
-def _times(spans: Sequence[Span]) -> list[float]:
+def times_of(spans: Sequence[Span]) -> list[float]:
     return [time for span in spans for time in (span.started_at_ms, span.ended_at_ms) if time is not None]

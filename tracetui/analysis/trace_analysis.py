@@ -24,6 +24,7 @@ from tracetui.analysis.subtree_usage import SubtreeUsage, total_subtrees
 from tracetui.analysis.summary import Summary, summarise
 from tracetui.analysis.timing import plausible_limits, self_times
 from tracetui.analysis.usage import Usage, count_usage
+from tracetui.analysis.waits import Stretch, find_gaps
 from tracetui.jobs import Job, finish
 from tracetui.model.content import Content, content_of
 from tracetui.model.forest import Forest
@@ -173,6 +174,11 @@ class TraceAnalysis:
     @cached_job
     def time_limits(self) -> Job[tuple[float | None, float | None]]:
         return plausible_limits(self.trace)
+
+    @cached_job
+    def gaps(self) -> Job[list[Stretch]]:
+        yield from self.prepare("time_limits")
+        return (yield from find_gaps(self.trace, self.time_limits))
 
     @cached_job
     def critical_path(self) -> Job[CriticalPath]:

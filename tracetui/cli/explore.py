@@ -23,7 +23,12 @@ _WARM_UP_SECONDS = 0.03
 @files_argument
 @run_options
 @span_option
-@click.option("--contract", metavar="FILE", help="Show what breaks this contract in the panel.")
+@click.option(
+    "--contract",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Show what breaks this contract in the panel.",
+)
 @click.option("--theme", type=click.Choice(_THEMES), help="Colours; also $TRACETUI_THEME.")
 @click.option(
     "--pending-ttl",
@@ -119,4 +124,9 @@ def _scheme(theme: str | None) -> "Scheme":
     theme = theme or os.environ.get("TRACETUI_THEME")
     if theme in _THEMES:
         return cast("Scheme", theme)
+    from rich.console import Console
+
+    # Rounded to sixteen colours, the shades of the other themes run together.
+    if Console(stderr=True).color_system in ("standard", "windows"):
+        return "terminal"
     return "light" if os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15") else "dark"

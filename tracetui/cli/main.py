@@ -4,14 +4,30 @@ import gc
 import os
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from tracetui.errors import TracetuiError
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 # Each is the `command` of the module of that name in this package, imported only when it is run.
-COMMANDS = ("explore", "list", "show", "stats", "check", "learn", "diff", "export", "record", "demo")
+COMMANDS = (
+    "explore",
+    "list",
+    "show",
+    "stats",
+    "check",
+    "learn",
+    "diff",
+    "export",
+    "record",
+    "demo",
+    "completion",
+    "help",
+)
 ERROR = 2
 _INTERRUPTED = 130
 
@@ -26,9 +42,34 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_piped = not args and sys.stdin is not None and not sys.stdin.isatty()
         names_no_command = args and args[0] not in (*COMMANDS, "-h", "--help", "--version")
-        if (is_piped or names_no_command) and not ctx.resilient_parsing:
+        if names_no_command and not ctx.resilient_parsing:
+            _refuse_a_slip(args[0])
+        if names_no_command or (is_piped and not ctx.resilient_parsing):
             args = ["explore", *args]
         return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """The first argument may also be a file, or an option of the explorer."""
+        from click.shell_completion import CompletionItem
+
+        from tracetui.cli.explore import command as explore
+
+        words = super().shell_complete(ctx, incomplete)
+        if not incomplete.startswith("-"):
+            return [*words, CompletionItem(incomplete, type="file")]
+        return words + explore.shell_complete(click.Context(explore, help_option_names=[]), incomplete)
+
+
+def _refuse_a_slip(word: str) -> None:
+    """The explorer would wait for a file of that name."""
+    if word.isalpha() and not os.path.lexists(word):
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(word.lower(), COMMANDS, 1, 0.75):
+            raise TracetuiError(
+                f"{word} is no command or file. Did you mean `tracetui {meant}`? "
+                f"To wait for a file, write ./{word}."
+            )
 
 
 @click.group(

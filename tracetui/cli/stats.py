@@ -30,6 +30,10 @@ def command(
     if as_json:
         output.print_json({"operations": operations})
     else:
+        from tracetui.view.sparkline import context_lines
         from tracetui.view.tables import STATS_COLUMNS, table_lines
 
         output.print_lines(table_lines(STATS_COLUMNS, operations, output.terminal_width()))
+        # A terminal may have no room for the column.
+        if output.terminal_width() and (context := context_lines(operations)):
+            output.print_lines([[], *context])

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tracetui.errors import TracetuiError
 from tracetui.jobs import Job
+from tracetui.sources.similar import similar_file
 from tracetui.sources.source import Source
 from tracetui.sources.streams import GZIP_MAGIC, LivePipe, Stream
 from tracetui.sources.tail import Rewritten, Tail
@@ -43,7 +44,9 @@ class Inputs:
                 self._look_at(path)
                 yield
         except OSError as error:
-            raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.") from error
+            similar = isinstance(error, FileNotFoundError) and similar_file(str(error.filename))
+            hint = f" Did you mean {similar}?" if similar else ""
+            raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.{hint}") from error
 
     def add_companion(self, path: Path) -> None:
         """Add a file that another one names, if it exists and is new. Raises `Rewritten` on a re-run."""

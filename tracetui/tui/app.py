@@ -13,6 +13,7 @@ from tracetui.sources.watch import POLL_SECONDS, Watcher, poll_seconds
 from tracetui.tui import keys, themes, workarounds
 from tracetui.tui.screens.confirm_quit import ConfirmQuit
 from tracetui.tui.screens.explorer import ExplorerScreen
+from tracetui.tui.widgets.pane import Pane
 from tracetui.view.palette import Scheme
 from tracetui.view.state.explorer_state import ExplorerState
 
@@ -32,7 +33,9 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
         self._news = asyncio.Event()
         self._drawn: object = None
         self._drawn_at = self._poll_at = 0.0
-        self.register_theme(themes.theme_of(scheme))
+        self._schemes = [scheme] if scheme == "mono" else themes.CHOICES
+        for each in self._schemes:
+            self.register_theme(themes.theme_of(each))
         self.theme = scheme
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
@@ -47,6 +50,14 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
         for key in (key for key in keys.ANYWHERE if key.tooltip and key.action != "app.command_palette"):
             title = f"{key.tooltip[0].upper()}{key.tooltip[1:]:<40}{keys.listed(key)}"
             yield SystemCommand(title, "", partial(self.run_action, key.action, self.explorer))
+        for scheme in (scheme for scheme in self._schemes if scheme != self.theme):
+            yield SystemCommand(f"Theme: {scheme}", "", partial(self._use_scheme, scheme))
+
+    def _use_scheme(self, scheme: Scheme) -> None:
+        self.ansi_color, self.theme = scheme == "terminal", scheme
+        for pane in self.explorer.query(Pane):
+            pane.restyle()
+        self.explorer.redraw()
 
     def on_mount(self) -> None:
         workarounds.exit_on_signals(self)

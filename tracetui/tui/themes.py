@@ -6,6 +6,7 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 from tracetui.view.palette import Scheme, colour
 
+CHOICES: list[Scheme] = ["dark", "light", "terminal"]
 TERMINAL_VARIABLES = {
     "frame": "ansi_bright_black",
     "grid": "ansi_bright_black",

@@ -31,6 +31,18 @@ class PatchedApp(App[None]):
             text = event.text if isinstance(event, events.Paste) else getattr(event, "character", "")
             self.focused.replace(text, *self.focused.selection)
 
+    def action_suspend_process(self) -> None:
+        """Textual stops only this process, which hangs a pipeline, and even with no shell to go to."""
+        if sys.platform == "win32" or self.is_headless:
+            return
+        with self.suspend():
+            handlers = {
+                each: signal.signal(each, signal.SIG_DFL) for each in (signal.SIGTSTP, signal.SIGCONT)
+            }
+            os.killpg(os.getpgrp(), signal.SIGTSTP)
+            for each, handler in handlers.items():
+                signal.signal(each, handler)
+
     def _fatal_error(self) -> None:
         """Textual's own crash report prints local variables, which hold the contents of traces."""
         from rich.traceback import Traceback

@@ -1,5 +1,6 @@
 """What each role of text looks like. No meaning rests on these alone: glyphs and words carry it too."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal
 
@@ -78,6 +79,16 @@ OUTCOME_ROLES = {
 
 def kind_role(kind: str) -> str:
     return kind if kind in STANDARD_KINDS else "span"
+
+
+def with_failures_stressed(line: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Without colour, `✗` looks much like `×` in many fonts, so it is drawn in reverse."""
+    for text, roles in line:
+        before, mark, after = text.partition(GLYPHS["error"])
+        if mark and "error" in roles.split():
+            yield from ((before, roles), (mark, f"{roles} inverse"), (after, roles))
+        else:
+            yield text, roles
 
 
 def colour(role: str, scheme: Scheme) -> str:

@@ -10,6 +10,7 @@ from tracetui.analysis.preview import Preview, preview_of
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.analysis.waits import choose_waits
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -19,7 +20,7 @@ from tracetui.view.time_axis import TimeAxis
 from tracetui.view.visible_spans import VisibleSpans
 
 # The parts of an analysis that drawing reads.
-DRAWN_PARTS = ("landmarks", "summary", "subtree_usage", "time_limits", "self_times")
+DRAWN_PARTS = ("landmarks", "summary", "subtree_usage", "time_limits", "gaps", "self_times")
 _REMEMBERED_ERRORS = 1000
 # Any sooner and the word would flicker between events.
 _QUIET_FROM_MS = 2000
@@ -74,7 +75,15 @@ class RunView:
         start_ms, latest_ms = self.extent()
         self.liveness, self.now_ms = liveness, latest_ms + liveness.silence_ms
         self.until_ms = self.now_ms if liveness.state == "running" else latest_ms
-        self.axis.cover(start_ms, self.now_ms)
+        # A live run may be in the middle of a wait.
+        gaps = (
+            [*self.analysis.gaps, (min(self.trace.latest_ms, latest_ms), self.now_ms)]
+            if self.analysis
+            else []
+        )
+        self.axis.cover(
+            start_ms, self.now_ms, choose_waits(gaps, self.now_ms - start_ms, len(self.trace.spans))
+        )
 
     def tone(self, span: Span) -> str:
         """The role that the span's status is drawn in."""

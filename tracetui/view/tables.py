@@ -9,6 +9,7 @@ from tracetui.analysis.stats import OperationStats
 from tracetui.analysis.summary import Summary
 from tracetui.view import units
 from tracetui.view.palette import GLYPHS, OUTCOME_ROLES, kind_role
+from tracetui.view.sparkline import sparkline
 from tracetui.view.text import Line, cells, clip, pad
 
 T = TypeVar("T")
@@ -68,6 +69,11 @@ RUN_COLUMNS: Sequence[Column[Summary]] = (
     Column("Cost", lambda run: run.cost_usd, units.dollars, dispensable=3, qualify=_at_least),
 )
 
+
+def _context(stats: OperationStats, peak: str) -> str:
+    return f"{sparkline(stats.context, 8)} {peak:>5}" if len(stats.context) > 1 else peak
+
+
 STATS_COLUMNS: Sequence[Column[OperationStats]] = (
     Column("Operation", lambda stats: stats.label, numeric=False),
     Column(
@@ -75,16 +81,26 @@ STATS_COLUMNS: Sequence[Column[OperationStats]] = (
         lambda stats: stats.kind,
         role=lambda stats: kind_role(stats.kind),
         numeric=False,
-        dispensable=3,
+        dispensable=6,
     ),
-    Column("Model", lambda stats: stats.model, role=lambda _: "muted", numeric=False, dispensable=4),
+    Column("Model", lambda stats: stats.model, role=lambda _: "muted", numeric=False, dispensable=7),
     Column("Count", lambda stats: stats.count, _count),
     Column("Errors", lambda stats: stats.errors, _count, lambda _: "error"),
     Column("Retries", lambda stats: stats.retries, _count, lambda _: "recovered"),
-    Column("p50", lambda stats: stats.p50_ms, units.duration, dispensable=1),
+    Column("p50", lambda stats: stats.p50_ms, units.duration, dispensable=4),
     Column("p95", lambda stats: stats.p95_ms, units.duration),
+    Column("Total", lambda stats: stats.total_ms, units.duration, dispensable=1),
     Column("Self time sum", lambda stats: stats.self_ms, units.duration, lambda _: "bold"),
     Column("Tokens", lambda stats: stats.tokens, units.compact, qualify=_at_least),
+    Column("Cached", lambda stats: stats.cached_tokens, units.compact, dispensable=3),
+    Column(
+        "Context",
+        lambda stats: max(stats.context, default=None),
+        units.compact,
+        lambda _: "model",
+        dispensable=5,
+        qualify=_context,
+    ),
     Column(
         "Cost",
         lambda stats: (stats.cost_usd or 0) + (stats.estimated_cost_usd or 0),

@@ -7,7 +7,8 @@ from tracetui.model import siblings
 from tracetui.model.span import Span
 from tracetui.view.palette import SHADED, kind_role
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line
+from tracetui.view.text import Line, width_of
+from tracetui.view.time_scale import WAIT_EDGE
 from tracetui.view.timeline_cells import FIRST_OUTPUT, OPEN_ENDS, POINT, Lane
 
 # More stretches than a timeline has cells add nothing to the picture.
@@ -17,27 +18,36 @@ _DRAWN_STRETCHES = 200
 class TimelineRenderer:
     def __init__(self, run: RunView, width: int, *, grid_lines: bool = False) -> None:
         self._run, self._width = run, width
-        self._ticks = list(run.axis.ticks(width))
+        self._scale = run.axis.scale(width)
+        self._ticks = list(self._scale.ticks())
         self._grid = [(" ", "grid")] * width
         for cell, _ in self._ticks if grid_lines else ():
             if cell:
                 self._grid[cell] = ("▏", "grid")
+        for cell, label in self._scale.waits:
+            self._grid[cell] = self._grid[cell + len(label) - 1] = (WAIT_EDGE, "guide")
 
     def ruler(self) -> Line:
+        """A tick whose label would run into a wait is left out."""
+        marks: list[tuple[int, Line]] = [(cell, [(label, "accent")]) for cell, label in self._scale.waits]
+        stops = [*(cell for cell, _ in marks), self._width]
+        for cell, label in self._ticks:
+            if not any(cell < stop <= cell + len(label) for stop in stops):
+                marks.append((cell, [("▏", "faint"), (label, "muted")]))
         line: Line = []
         used = 0
-        for cell, label in self._ticks:
-            if used <= cell and cell + 1 + len(label) <= self._width:
-                line += [(" " * (cell - used) + "▏", "faint"), (label, "muted")]
-                used = cell + 1 + len(label)
+        for cell, mark in sorted(marks):
+            if used <= cell:
+                line += [(" " * (cell - used), ""), *mark]
+                used = cell + width_of(mark)
         return line
 
     def blank(self) -> Line:
-        return Lane(self._run.axis, self._grid).line()
+        return Lane(self._scale, self._grid).line()
 
     def line(self, span: Span, *, folded: bool = False) -> Line:
         run, path = self._run, self._run.drawn_path
-        lane, start, end = Lane(run.axis, self._grid), span.started_at_ms, span.ended_at_ms
+        lane, start, end = Lane(self._scale, self._grid), span.started_at_ms, span.ended_at_ms
         if start is None:
             return lane.line()
         role = run.tone(span)
@@ -53,7 +63,7 @@ class TimelineRenderer:
             edges = path.stretches(span)
             stride = 2 * (len(edges) // (2 * _DRAWN_STRETCHES) + 1)
             for index in range(0, len(edges), stride):
-                if run.axis.cell(edges[index], 1) > 0 and run.axis.cell(edges[index + 1], 1) < 1:
+                if edges[index] > run.axis.window[0] and edges[index + 1] < run.axis.window[1]:
                     lane.block(edges[index + 1], edges[index], "critical")
         elif self._has_work_beneath(span) and not folded:
             lane.rule(start, end, role)

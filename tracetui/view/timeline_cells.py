@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from tracetui.view.text import Line, Piece
-from tracetui.view.time_axis import TimeAxis
+from tracetui.view.time_scale import WAIT_EDGE, TimeScale
 
 _EIGHTHS = "▏▏▎▍▌▋▊▉█"
 OPEN_ENDS = {"running": "▶", "open": "▹", "dead": "┫"}
@@ -14,8 +14,8 @@ POINT = "●"
 
 
 class Lane:
-    def __init__(self, axis: TimeAxis, grid: list[Piece]) -> None:
-        self._axis = axis
+    def __init__(self, scale: TimeScale, grid: list[Piece]) -> None:
+        self._scale = scale
         self._cells = grid.copy()
         self._width = len(grid)
 
@@ -25,7 +25,8 @@ class Lane:
             return
         left, right, first, last = edges
         self._fill(first, last, "█", role)
-        self._cells[last] = (_EIGHTHS[round((right - last) * 8)], role)
+        if self._cells[last][0] != WAIT_EDGE:
+            self._cells[last] = (_EIGHTHS[round((right - last) * 8)], role)
         into = left - first
         if into >= 0.3 and first == last:
             self._cells[first] = ("▕" if into >= 0.75 else "▐" if right - left >= 0.3 else "│", role)
@@ -61,7 +62,7 @@ class Lane:
     ) -> tuple[float, float, int, int] | None:
         """Both edges and the cells that they fall in. A bar off screen leaves an arrow on its side."""
         width = self._width
-        left, right = self._axis.cell(start_ms, width), self._axis.cell(max(start_ms, end_ms), width)
+        left, right = self._scale.cell(start_ms), self._scale.cell(max(start_ms, end_ms))
         if not width:
             return None
         if right < 0 or left > width:
@@ -73,3 +74,7 @@ class Lane:
 
     def _fill(self, first: int, last: int, glyph: str, role: str) -> None:
         self._cells[first : last + 1] = [(glyph, role)] * (last + 1 - first)
+        # A bar that goes through a wait is broken there, since it is longer than it looks.
+        for cell, label in self._scale.waits:
+            if first <= cell and cell + len(label) - 1 <= last:
+                self._cells[cell] = self._cells[cell + len(label) - 1] = (WAIT_EDGE, role)

@@ -101,14 +101,23 @@ class ExplorerScreen(PaneLayout):
     def action_fold_to(self, depth: int | None) -> None:
         self.action_show_tree().cursor.fold_to(depth)
 
+    def action_go_to_moment(self) -> None:
+        if self.state.run:
+            self.show_run()
+            self.moment_box.open()
+
+    def _show_timeline(self) -> OpenRun:
+        self.timeline.is_hidden = False
+        return self.action_show_tree()
+
     def action_zoom(self, factor: float) -> None:
-        self.action_show_tree().zoom(factor)
+        self._show_timeline().zoom(factor)
 
     def action_pan(self, share: float) -> None:
-        self.action_show_tree().axis.pan(share)
+        self._show_timeline().axis.pan(share)
 
     def action_fit_span(self) -> None:
-        if not self.action_show_tree().fit_span():
+        if not self._show_timeline().fit_span():
             self.state.say("This span has no time", "warning")
 
     def action_fit_run(self) -> None:
@@ -116,6 +125,7 @@ class ExplorerScreen(PaneLayout):
 
     def action_critical_path(self) -> None:
         self.show_page(None)
+        self.timeline.is_hidden = False
         self.state.options.critical_path = not self.state.options.critical_path
 
     def action_step_run(self, direction: int) -> None:

@@ -1,15 +1,17 @@
 """The explorer's screen: which panes and pages it has, which are shown, and which has the keys."""
 
 from textual.app import ComposeResult
-from textual.containers import Horizontal
+from textual.containers import Container, Horizontal
 from textual.screen import Screen
 
 from tracetui.analysis.plumbing import is_plumbing
+from tracetui.tui.widgets.border_drag import forget_drags
 from tracetui.tui.widgets.conversation import ConversationPane
 from tracetui.tui.widgets.details import DetailsPane
 from tracetui.tui.widgets.footer import KeyFooter
 from tracetui.tui.widgets.header import RunHeader
 from tracetui.tui.widgets.help import HelpPage
+from tracetui.tui.widgets.moment_box import MomentBox
 from tracetui.tui.widgets.output import OutputPane
 from tracetui.tui.widgets.pane import Pane
 from tracetui.tui.widgets.panel import DiagnosticsPanel
@@ -28,6 +30,11 @@ from tracetui.view.text import Line, joined
 _PANE_CELLS = 50
 _ROWS_FOR_LOWER_PANES = 15
 _SAMPLED = 30
+# The help page has the others.
+_MOST_OFFERED = 7
+_CELLS_FOR_BESIDE = 160
+_ROWS_PER_PANE_BESIDE = 10
+_LONG_RUN_MS = 60_000
 
 
 class PaneLayout(Screen[None], inherit_bindings=False):
@@ -44,20 +51,20 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         self.conversation = ConversationPane(state, id="conversation")
         self.search_box, self.footer = SearchBox(state), KeyFooter()
         self._upper, self._lower = Horizontal(id="upper"), Horizontal(id="lower")
+        self._body = Container(id="body")
+        self.timeline, self.moment_box = Timeline(state), MomentBox(state)
+        self._details_size = "small"
         self._shown: list[Pane] = []
         self._forest = state.feed.forest
 
     def compose(self) -> ComposeResult:
         state = self.state
         yield self.header
-        with self._upper:
-            yield self.span_tree
-            yield Timeline(state)
-            yield Waiting(state)
-        with self._lower:
-            yield DetailsPane(state)
-            yield self.output
-            yield self.panel
+        with self._body:
+            with self._upper:
+                yield from (self.span_tree, self.timeline, Waiting(state))
+            with self._lower:
+                yield from (DetailsPane(state), self.output, self.panel)
         yield Reader(state, id="reader")
         yield self.conversation
         yield RunsTable(state, id="runs")
@@ -65,6 +72,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         yield HelpPage(state, id="help")
         yield TextPane(state, id="comparison")
         yield self.search_box
+        yield self.moment_box
         yield self.footer
 
     def on_mount(self) -> None:
@@ -75,6 +83,8 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def on_descendant_focus(self) -> None:
+        if self.focused not in self.moment_box.children:
+            self.moment_box.action_cancel()
         if self.search_box.target and self.focused not in self.search_box.children:
             self.search_box.action_cancel()
         self.redraw()
@@ -98,6 +108,20 @@ class PaneLayout(Screen[None], inherit_bindings=False):
         if page:
             page.open()
         self.set_focus(focus or page or self.span_tree, scroll_visible=False)
+
+    def action_size_details(self) -> None:
+        sizes = ["small", *["beside"] * (self.app.size.width >= _CELLS_FOR_BESIDE), "large", "hidden"]
+        size = self._size_that_fits()
+        self._details_size = size = sizes[(sizes.index(size) + 1) % len(sizes)]
+        if self.page or size == "hidden":
+            self.show_page(None)
+        self.state.say("Details hidden: _ brings them back" if size == "hidden" else f"Details: {size}")
+
+    def action_toggle_timeline(self) -> None:
+        self.show_page(None)
+        self.timeline.is_hidden = not self.timeline.is_hidden
+        if self.timeline.is_hidden:
+            self.state.say("Timeline hidden: T brings it back")
 
     def update(self) -> None:
         """Bring the state and the panes up to the forest."""
@@ -123,6 +147,10 @@ class PaneLayout(Screen[None], inherit_bindings=False):
     def _arrange(self) -> None:
         if isinstance(self.focused, Pane) and not self.focused.exists:
             self.set_focus(self.span_tree)
+        if not self._body.has_class(size := f"-{self._size_that_fits()}"):
+            self._body.set_classes(size)
+            for widget in (self._lower, *self._lower.children):
+                forget_drags(widget)
         below = self._lower_panes_that_fit()
         shown = [self.page] if self.page else _existing(self._upper) + below
         if shown != self._shown:
@@ -131,13 +159,20 @@ class PaneLayout(Screen[None], inherit_bindings=False):
                 # Under a page the others keep their state, and only their rows are hidden.
                 if not self.page or pane.parent is self:
                     pane.display = pane in shown or pane is self.header
-            self._upper.display, self._lower.display = not self.page, bool(below) and not self.page
-        self.footer.display = not self.search_box.target
+            self._body.display, self._lower.display = not self.page, bool(below)
+        self.footer.display = not (self.search_box.target or self.moment_box.display)
+
+    def _size_that_fits(self) -> str:
+        is_too_narrow = self._details_size == "beside" and self.app.size.width < _CELLS_FOR_BESIDE
+        return "small" if is_too_narrow else self._details_size
 
     def _lower_panes_that_fit(self) -> list[Pane]:
         """The one that has the focus takes the last place, if it has no other."""
         (width, height), lower = self.app.size, self.lower_panes
         room = max(width // _PANE_CELLS, 1) if height >= _ROWS_FOR_LOWER_PANES else 0
+        room = {"hidden": 0, "beside": max(height // _ROWS_PER_PANE_BESIDE, 1)}.get(
+            self._size_that_fits(), room
+        )
         wanted = [pane for pane in lower if pane is not self.panel or self.state.problems.has_had_entries]
         left_out = [pane for pane in lower if pane.is_current and pane not in wanted[:room]]
         return wanted[: max(room - len(left_out), 0)] + left_out
@@ -163,17 +198,17 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             **dict.fromkeys(("n", "F", "esc"), query),
             "e": run and run.trace.failures,
             "!": run and run.findings,
-            "v": run and run.analysis and run.analysis.goal,
-            "r": run and run.analysis and run.analysis.landmarks.attempts,
             "o": run and run.trace.open_count,
-            **dict.fromkeys(("enter", "s", "b"), run),
             "t": len(self.state.feed.forest.traces) > 1,
-            "/": run,
+            "enter": run,
+            "v": run and run.analysis and run.analysis.goal,
+            **dict.fromkeys(("b", "/"), run),
+            "@": run and run.now_ms - run.axis.origin >= _LONG_RUN_MS,
+            "r": run and run.analysis and run.analysis.landmarks.attempts,
+            "s": run,
             "a": run and any(map(is_plumbing, run.trace.spans[:_SAMPLED])),
-            **dict.fromkeys(("c", "z", "space"), run),
-            "d": self.state.problems.entries,
         }
-        return [key for key, leads_somewhere in useful.items() if leads_somewhere]
+        return [key for key, leads_somewhere in useful.items() if leads_somewhere][:_MOST_OFFERED]
 
 
 def _existing(row: Horizontal) -> list[Pane]:

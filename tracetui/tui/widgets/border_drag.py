@@ -9,17 +9,25 @@ _SMALLEST_WIDTH = 12
 _SMALLEST_HEIGHT = 3
 
 
-class BorderDrag(Widget):
-    """A border between two neighbours shares out their width. A top border sets the height of its row."""
+def forget_drags(widget: Widget) -> None:
+    """Its size is that of the style sheet again."""
+    for rule in ("width", "height", "min_height", "max_height"):
+        widget.styles.clear_rule(rule)
 
-    _dragged: tuple[Widget, Widget] | Literal["top"] | None = None
+
+class BorderDrag(Widget):
+    """A border between two neighbours shares out their width. An outer one sizes their row or column."""
+
+    _dragged: tuple[Widget, Widget] | Literal["top", "left"] | None = None
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if not isinstance(self.parent, Widget):
             return
         row = [None, *self.parent.displayed_children, None]
         left, right = row[row.index(self) - 1], row[row.index(self) + 1]
-        if left and event.x == 0 and self.styles.border_left[0]:
+        if self.parent.styles.layout and self.parent.styles.layout.name == "vertical":
+            self._dragged = "left" if event.x == 0 and self.parent is not self.screen else None
+        elif left and event.x == 0 and self.styles.border_left[0]:
             self._dragged = left, self
         elif right and event.x == self.region.width - 1 and self.styles.border_right[0]:
             self._dragged = self, right
@@ -32,6 +40,10 @@ class BorderDrag(Widget):
     def on_mouse_move(self, event: events.MouseMove) -> None:
         row = self.parent
         if not self._dragged or not isinstance(row, Widget):
+            return
+        if self._dragged == "left":
+            most = self.screen.size.width - 3 * _SMALLEST_WIDTH
+            row.styles.width = max(min(row.region.right - event.screen_x, most), _SMALLEST_WIDTH)
             return
         if self._dragged == "top":
             most = self.screen.size.height - 3 * _SMALLEST_HEIGHT

@@ -3,14 +3,32 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from textual.binding import Binding
+
 from tracetui.tui import keys
 from tracetui.tui.widgets.text_pane import TextPane
 from tracetui.view.palette import GLYPHS
-from tracetui.view.text import Line, fit, pad
+from tracetui.view.text import Line, fit, wrap
 from tracetui.view.timeline_cells import FIRST_OUTPUT, POINT
 
-_COLUMN_CELLS = 48
-_KEY_CELLS = 13
+_Row = tuple[str, str, str]
+_COLUMN_CELLS = 37
+# The keys that share a line with the one after them, and what the two do.
+_PAIRS = {
+    "e": "next, previous failure",
+    "r": "next, previous attempt",
+    "o": "next, previous open span",
+    "n": "next, previous match",
+    "+": "zoom in, out",
+    "z": "fit the span, the run",
+    "<": "pan to earlier, later",
+    "[": "previous, next run",
+    "m": "mark a run, compare with it",
+    "↑": "up, down; also k j",
+    "g": "to the top, the end",
+    "←": "fold, unfold; also h l",
+    "{ }": "previous, next message",
+}
 _QUERIES = [
     ("timeout", "in names, ids, errors, metadata"),
     ('"rate limit"', "a phrase"),
@@ -22,20 +40,21 @@ _QUERIES = [
 _MARKS = [
     (GLYPHS["ok"], "ok", "ok"),
     (GLYPHS["error"], "error", "failed"),
-    (GLYPHS["recovered"], "recovered", "failed, and recovered later"),
-    (GLYPHS["degraded"], "degraded", "finished, with failures left"),
+    (GLYPHS["recovered"], "recovered", "failed, then recovered"),
+    (GLYPHS["degraded"], "degraded", "ended, failures left"),
     (GLYPHS["running"], "running", "running"),
-    (GLYPHS["open"], "open", "open: no end has been read"),
-    (GLYPHS["dead"], "dead", "open, and its producer is dead"),
+    (GLYPHS["open"], "open", "open: no end read"),
+    (GLYPHS["dead"], "dead", "open, its producer dead"),
     (GLYPHS["cancelled"], "cancelled", "cancelled"),
-    (GLYPHS["unknown"], "unknown", "ended with no known outcome"),
+    (GLYPHS["unknown"], "unknown", "ended, outcome unknown"),
     ("↻ 2/3", "accent", "attempt 2 of 3"),
-    ("⟳ 3/25", "warning", "repeat 3 of a loop of 25"),
+    ("⟳ 3/25", "warning", "repeat 3 of 25 in a loop"),
     ("▲ context", "warning", "the context jumped here"),
-    ("[+5 ✗1]", "muted", "folded: 5 hidden, 1 failed"),
-    ("━━━ ███", "tool", "a parent; a leaf or a fold"),
-    ("██···▹", "open", "quiet since the last event"),
-    (f"{FIRST_OUTPUT}  {POINT}", "", "first output; a lone time"),
+    ("[+5 ✗1]", "muted", "5 folded, 1 failed"),
+    ("━━━ ███", "tool", "a parent; a leaf"),
+    ("██···▹", "open", "quiet since then"),
+    ("┆15m┆", "accent", "a long wait, squeezed"),
+    (f"{FIRST_OUTPUT}  {POINT}", "", "first output; an instant"),
 ]
 
 
@@ -43,27 +62,41 @@ class HelpPage(TextPane):
     def open(self) -> None:
         super().open()
         sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD, "Messages": [*keys.READ, keys.RAW]}
-        rows = {
-            title: [_row(keys.listed(key), "accent", key.tooltip) for key in bound if key.tooltip]
-            for title, bound in sections.items()
-        }
-        rows["Queries"] = [_row(text, "accent", means) for text, means in _QUERIES]
-        rows["Marks"] = [_row(*mark) for mark in _MARKS]
-        blocks = [[[(" " + title, "muted bold")], *lines, []] for title, lines in rows.items()]
-        self.show("Help", lambda width: _in_columns(blocks, width))
+        rows = {title: list(_key_rows(bound)) for title, bound in sections.items()}
+        rows["Queries"] = [(text, "accent", means) for text, means in _QUERIES]
+        rows["Marks"] = _MARKS
+        self.show("Help", lambda width: _in_columns(rows, width))
 
 
-def _row(sign: str, role: str, meaning: str) -> Line:
-    return [(" ", ""), (sign, role), (pad("", _KEY_CELLS + 1 - len(sign)), ""), (meaning, "")]
+def _key_rows(bound: list[Binding]) -> Iterator[_Row]:
+    rest = (key for key in bound if key.tooltip)
+    for key in rest:
+        sign = key.key_display or ""
+        if sign in _PAIRS:
+            yield (
+                " ".join(dict.fromkeys([*sign.split(), next(rest).key_display or ""])),
+                "accent",
+                _PAIRS[sign],
+            )
+        else:
+            yield sign, "accent", key.tooltip
 
 
-def _in_columns(blocks: list[list[Line]], width: int) -> Iterator[Line]:
-    count = min(max(width // _COLUMN_CELLS, 1), 3)
-    height = sum(map(len, blocks)) / count
-    columns: list[list[Line]] = [[]]
-    for block in blocks:
-        if len(columns) < count and len(columns[-1]) + len(block) / 2 > height:
-            columns.append([])
-        columns[-1] += block
+def _block(title: str, rows: list[_Row], width: int) -> Iterator[Line]:
+    yield [(" " + title, "muted bold")]
+    indent = min(max(6, *(len(sign) + 1 for sign, _, _ in rows)), width // 2)
+    for sign, role, meaning in rows:
+        first, *others = wrap(meaning, width - indent - 2)
+        yield [(" ", ""), (sign, role), (" " * max(indent - len(sign), 1), ""), (first, "")]
+        yield from ([(" " * (indent + 1) + text, "")] for text in others)
+
+
+def _in_columns(sections: dict[str, list[_Row]], width: int) -> Iterator[Line]:
+    """Each section goes into the shortest column, so that the first ones are all on the first page."""
+    count = min(max(width // _COLUMN_CELLS, 1), 4)
+    columns: list[list[Line]] = [[] for _ in range(count)]
+    for title, rows in sections.items():
+        column = min(columns, key=len)
+        column += [[]] * bool(column) + list(_block(title, rows, width // count))
     for cells in zip_longest(*columns):
         yield [piece for cell in cells for piece in fit(cell or [], width // count)]

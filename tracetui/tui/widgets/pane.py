@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from tracetui.tui import keys
 from tracetui.tui.widgets.border_drag import BorderDrag
-from tracetui.view.palette import Scheme, style
+from tracetui.view.palette import Scheme, style, with_failures_stressed
 from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.state.open_run import OpenRun
 from tracetui.view.text import Line, clean, plain, with_role_between
@@ -113,6 +113,11 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
             self._titles = titles
             self.border_title, self.border_subtitle = (self._as_text(line) for line in titles)
 
+    def restyle(self) -> None:
+        """The theme has changed."""
+        self._titles = [], []
+        self.refresh()
+
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._drawn_size != self.scrollable_content_region.size:
             self._draw()
@@ -182,7 +187,8 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
 @lru_cache(maxsize=1024)
 def _strip(line: tuple[tuple[str, str], ...], width: int, scheme: Scheme) -> Strip:
     """The one place where text becomes what a terminal is sent, so it is cleaned here whoever forgot to."""
-    segments = [Segment(clean(text), style("page " + roles, scheme)) for text, roles in line if text]
+    pieces = with_failures_stressed(line) if scheme == "mono" else line
+    segments = [Segment(clean(text), style("page " + roles, scheme)) for text, roles in pieces if text]
     return Strip(segments).adjust_cell_length(width, style("page", scheme))
 
 

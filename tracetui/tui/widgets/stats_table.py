@@ -7,6 +7,7 @@ from tracetui.jobs import STEP, Job
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.table import Table
 from tracetui.view import units
+from tracetui.view.sparkline import context_lines
 from tracetui.view.state.open_run import OpenRun
 from tracetui.view.tables import STATS_COLUMNS
 from tracetui.view.text import Line, clip
@@ -60,6 +61,7 @@ class StatsTable(Table[OperationStats]):
         self.preamble = [
             _leader("Most time", into, [stats.self_ms or 0 for stats in into], units.duration, "self time"),
             _leader("Most tokens", into, [stats.tokens or 0 for stats in into], units.compact, "tokens"),
+            *context_lines(into),
             self._uncounted(sum(stats.open for stats in into)),
         ]
 

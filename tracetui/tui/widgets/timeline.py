@@ -2,11 +2,24 @@
 
 from tracetui.tui.widgets.span_tree import RunRows
 from tracetui.view.cursor import Row
+from tracetui.view.state.moments import to_moment
 from tracetui.view.text import Line, with_role
 from tracetui.view.timeline import TimelineRenderer
 
 
 class Timeline(RunRows, can_focus=False):
+    is_hidden = False
+
+    @property
+    def exists(self) -> bool:
+        return super().exists and not self.is_hidden
+
+    def click_at(self, x: int, y: int) -> bool:
+        if y:
+            return super().click_at(x, y)
+        self.state.when_analysed(to_moment, self.run.axis.scale(self._drawn_size.width).time(x + 0.5))
+        return False
+
     def lines(self, width: int, height: int) -> list[Line]:
         self.take_rows(height)
         cursor, renderer = self.run.cursor, TimelineRenderer(self.run, width, grid_lines=True)

@@ -1,5 +1,8 @@
 """What stands in the tree's place while there is no run to show."""
 
+from functools import cached_property
+
+from tracetui.sources.similar import similar_file
 from tracetui.tui.widgets.pane import Pane
 from tracetui.view.text import Line, cells, wrap
 
@@ -13,6 +16,10 @@ class Waiting(Pane, can_focus=False):
         message = [(text, role) for said, role in self._why() for text in wrap(said, width - 8)]
         lines: list[Line] = [[]] * ((height - len(message)) // 2)
         return lines + [[(" " * ((width - cells(text)) // 2), ""), (text, role)] for text, role in message]
+
+    @cached_property
+    def _similar(self) -> str | None:
+        return next(filter(None, map(similar_file, self.state.feed.names[:3])), None)
 
     def _why(self) -> Line:
         state, feed = self.state, self.state.feed
@@ -28,6 +35,7 @@ class Waiting(Pane, can_focus=False):
             return [("Waiting for the first span", "bold"), (state.child.title, "muted")]
         if not feed.is_there:
             hint = "Spans show here as soon as they are written."
-            return [(f"Waiting for {names}", "bold"), (hint, "muted")]
+            guess = [(f"Did you mean {self._similar}?", "warning")] if self._similar else []
+            return [(f"Waiting for {names}", "bold"), (hint, "muted"), *guess]
         why = feed.loader.why_empty() if feed.bytes_read else "It is empty so far."
         return [(f"Waiting for the first span in {names}", "bold"), (why, "muted")]

@@ -102,6 +102,7 @@ class OpenRun(RunView):
         self.path = self._path.value.critical_path if self._path.value else None
         self._update_matches()
         self._update_rows()
+        self.axis.follow(self.span, self._stretch())
 
     def watch(self, feed: Feed, command_began_ms: float | None) -> None:
         """Tell alive from dead. `command_began_ms` is given while the recorded command runs."""
@@ -143,10 +144,9 @@ class OpenRun(RunView):
         self.cursor.go_to(span)
 
     def fit_span(self) -> bool:
-        span = self.span
-        if (start := span.started_at_ms) is not None:
-            self.axis.fit(start, start + max(self.open_ms(span) or span.duration_ms or 0, 0))
-        return start is not None
+        if stretch := self._stretch():
+            self.axis.fit(*stretch)
+        return stretch is not None
 
     def zoom(self, factor: float) -> None:
         self.axis.zoom(factor, self.span.started_at_ms)
@@ -168,6 +168,12 @@ class OpenRun(RunView):
             outline = self.latest.value.outline
             spans = self.visible.spans if isinstance(self.visible, FilteredSpans) else outline.spans
             self.cursor.scroll_to(spans[min(position, len(spans) - 1)])
+
+    def _stretch(self) -> tuple[float, float] | None:
+        span = self.span
+        if (start := span.started_at_ms) is None:
+            return None
+        return start, start + max(self.open_ms(span) or span.duration_ms or 0, 0)
 
     def _analyse(self, *parts: str) -> Job[TraceAnalysis]:
         return (yield from self._prepare(self._analyses.of(self.trace), *parts))

@@ -56,7 +56,7 @@ class Problems:
         self.is_requested = False
         """Whether someone is looking at the list."""
         self.has_had_entries = False
-        """For this run. Until then the panel takes no room, and after that it does not flicker."""
+        """For this run. Until then the panel takes no room, and while the run is live it does not flicker."""
         self._contract = contract
         self._listed: Derived[Listed] = Derived(scheduler)
         self._run: OpenRun | None = None
@@ -87,9 +87,12 @@ class Problems:
             self._listed.keep(basis, self._list(feed, run, settled, bool(is_judged)))
         self.entries, counts = self._listed.value or Listed([], [])
         self.counts = joined(counts)
-        # That a live run has open spans is plain from the tree.
-        has_news = any(entry.group.title != _WAITING["span_left_open"] for entry in self.entries)
-        self.has_had_entries |= has_news and not feed.is_loading
+        # That a live run has open spans is plain from the tree, and findings are in the headline.
+        has_news = any(
+            group.title != _WAITING["span_left_open"] and not isinstance(found, PlacedFinding)
+            for group, found in self.entries
+        )
+        self.has_had_entries = (self.has_had_entries and not settled) or (has_news and not feed.is_loading)
 
     def _list(self, feed: Feed, run: OpenRun | None, settled: bool, is_judged: bool) -> Job[Listed]:
         listed = Listed([], [])
