@@ -77,7 +77,7 @@ def test_the_rows_of_a_deep_chain_keep_to_the_page(tracetui, write):
 def test_stats(tracetui, runs):
     lines = [line.split() for line in tracetui("stats", runs).out.splitlines()]
     assert [line[0] for line in lines[:3]] == ["Operation", "chat", "fetch"]
-    assert lines[2] == ["fetch", "tool", "2", "1", "1", "100ms", "800ms", "900ms"]
+    assert lines[2] == ["fetch", "tool", "2", "1", "1", "100ms", "800ms", "900ms", "900ms"]
 
 
 @pytest.mark.parametrize("command", ["list", "show"])

@@ -72,7 +72,12 @@ class RowRenderer:
         room -= cells(name)
         if preview.result_size >= _LARGE_RESULT:
             others.insert(0, (f"  → {units.size(preview.result_size)}", "muted"))
-        if span.kind == "model" and span.model and span.model not in name and (room > _ROOMY or not preview.text):
+        if (
+            span.kind == "model"
+            and span.model
+            and span.model not in name
+            and (room > _ROOMY or not preview.text)
+        ):
             others.append((f"  {clip(span.model, 40)}", "faint"))
         while others and width_of(reason + others[:-1]) + min(cells(others[-1][0]), _SHORTEST_NOTE) > room:
             others.pop()
