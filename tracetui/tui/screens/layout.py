@@ -194,6 +194,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             return ["esc", *(["/"] if isinstance(self.page, Searchable) else [])]
         if self.focused in self._lower.children:
             return ["tab", "esc"]
+        # Findings are a better lead than retries, and there is room for few keys.
         useful = {
             **dict.fromkeys(("n", "F", "esc"), query),
             "e": run and run.trace.failures,
@@ -202,9 +203,9 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             "t": len(self.state.feed.forest.traces) > 1,
             "enter": run,
             "v": run and run.analysis and run.analysis.goal,
+            "r": run and not run.findings and run.analysis and run.analysis.landmarks.attempts,
             **dict.fromkeys(("b", "/"), run),
             "@": run and run.now_ms - run.axis.origin >= _LONG_RUN_MS,
-            "r": run and run.analysis and run.analysis.landmarks.attempts,
             "s": run,
             "a": run and any(map(is_plumbing, run.trace.spans[:_SAMPLED])),
         }
