@@ -71,7 +71,7 @@ def test_data_comes_from_the_pipe_and_keys_from_the_terminal():
         terminal.wait_for("Waiting for the first span in standard input")
         terminal.process.stdin.write(jsonl(started("quiet"), started("question", "quiet")))
         terminal.process.stdin.flush()
-        terminal.wait_for("question has not ended yet")
+        terminal.wait_for("In progress 2")
         terminal.process.stdin.close()
         terminal.wait_for("span_left_open")
         terminal.send("/question\r")
@@ -86,7 +86,7 @@ def test_a_writer_that_is_killed_leaves_its_spans_open(tmp_path):
         terminal.wait_for("Waiting for")
         writer = subprocess.Popen([sys.executable, "-c", WRITER, path])
         try:
-            terminal.wait_for("in_flight has not ended yet")
+            terminal.wait_for("In progress 2")
         finally:
             writer.kill()
             writer.wait()
