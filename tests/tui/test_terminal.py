@@ -92,7 +92,7 @@ def test_a_writer_that_is_killed_leaves_its_spans_open(tmp_path):
             writer.wait()
         aged(path)
         terminal.wait_for("in_flight started and never ended")
-        terminal.wait_for(lambda text: "○ in_flight" in text and "✓ finished_step" in text)
+        terminal.wait_for(lambda text: "■ in_flight" in text and "✓ finished_step" in text)
 
 
 def test_a_file_that_is_no_trace_gets_one_sentence(write):
