@@ -104,7 +104,9 @@ def small_steps(monkeypatch):
 JOBS = {
     "analysis": answered,
     "stats": stats_of,
-    "search": lambda feed, trace: Search(feed.forest, parse("m model=m")).among(trace, trace.spans),
+    "search": lambda feed, trace: Search(feed.forest, parse("m model=m")).among(
+        TraceAnalysis(feed.forest, trace), trace.spans
+    ),
     "diagnostics": faults_of,
 }
 

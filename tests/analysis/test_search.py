@@ -3,9 +3,11 @@ import random
 
 import pytest
 
+from tests.chats import Chat
 from tests.support import T0, ended, span, started
 from tracetui.analysis.query import QueryError, parse
 from tracetui.analysis.search import Search
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
 from tracetui.model.loader import load
 
@@ -23,7 +25,8 @@ RECORDS = [
 
 def matches(loader, text):
     search = Search(loader.forest, parse(text))
-    return [span.id for trace in loader.forest.traces for span in finish(search.among(trace, trace.spans))]
+    analyses = [TraceAnalysis(loader.forest, trace) for trace in loader.forest.traces]
+    return [span.id for each in analyses for span in finish(search.among(each, each.trace.spans))]
 
 
 @pytest.fixture(scope="module", params=[True, False], ids=["escaped", "utf-8"])
@@ -83,6 +86,22 @@ def loader(request, tmp_path_factory):
         ("costUsd=0.00001", "b2"),
         ("size=7", "d4"),
         ("sink=disk", ""),
+        ("-kind:tool", "a1 b2"),
+        ('kind:tool -"slow down"', "d4"),
+        ("nightly OR flush OR zebra", "a1 d4"),
+        ("kind:tool nightly OR flush", "d4"),
+        ("nightly or flush", ""),
+        ("status:error OR -kind:tool", "a1 b2 c3"),
+        ("tool:fet", "c3"),
+        ("tool:chat", ""),
+        ("-4", "b2"),
+        ("outcome:incomplete kind:model", "b2"),
+        ("outcome:clean", ""),
+        ("size>6.5 size <= 7", "d4"),
+        ("size>7", ""),
+        ("inputTokens>1k", "b2"),
+        ("request.top.k<4", "b2"),
+        ("cached<1", ""),
     ],
 )
 def test_what_a_query_finds(loader, text, found):
@@ -102,6 +121,9 @@ def test_what_a_query_finds(loader, text, found):
         ("dur=5s", "dur>500ms"),
         ("tokens>many", "number"),
         ("key=", "value"),
+        ("a OR", "between"),
+        ("outcome:bad", "one of"),
+        ("session:", "session:a1"),
     ],
 )
 def test_a_half_typed_query_gives_a_hint(text, hint):
@@ -179,3 +201,40 @@ def test_whole_records_are_searched_as_events_are(write):
 def test_a_line_with_half_an_emoji_is_still_searched(write):
     with load([str(write(started("a", text="cut \ud83d", other="Wörd")))]) as loader:
         assert matches(loader, "wörd cut") == ["a"]
+
+
+def test_an_unknown_field_is_text_with_a_hint():
+    assert "user=" in parse("user:ada").hint and parse("user:ada").sought[0].text == "user:ada"
+    assert not any(parse(text).hint for text in ('"user:ada"', "https://x.test", "12:30", "tool:x"))
+
+
+def test_a_query_says_whether_it_looks_into_content():
+    assert all(parse(text).reads_content for text in ("rm", "tool:a -b", "tool:a OR amount>5", "a=b"))
+    assert not parse("tool:a -status:ok dur>1s outcome:failed").reads_content
+
+
+def test_history_is_not_searched_again(write):
+    chat = Chat("Fix the yen").say("Look", "read", result="a hint", path="tax.py").say("Hm", "ls").say("Done")
+    state = {"input": json.dumps({"messages": chat.history, "plan": "shortcut"})}
+    steps = span("step", "coder", 31, 32, kind="span", **state)
+    with load([str(write(*chat.end(), steps))]) as loader:
+        assert matches(loader, "yen") == matches(loader, '"you are"') == ["m-coder1"]
+        assert matches(loader, "hint") == ["t-coder1", "m-coder2"]
+        assert matches(loader, "tax.py") == ["m-coder1", "t-coder1"]
+        assert matches(loader, "shortcut") == ["step"]
+
+
+def test_history_from_before_the_run_is_searched_once(write):
+    chat = Chat("Earlier question")
+    chat.history += [{"role": "assistant", "content": "Yes"}, {"role": "user", "content": "Now"}]
+    with load([str(write(*chat.say("A", "ls").say("B").end()))]) as loader:
+        assert matches(loader, "earlier") == ["m-coder1"]
+
+
+@pytest.mark.parametrize("text", ["köln", "你好", "😀", "city=Köln", "amount>500", "order.id=7", '"<b> a/b"'])
+@pytest.mark.parametrize("is_escaped", [True, False])
+def test_arguments_in_a_string_of_json_are_searched(write, text, is_escaped):
+    given = {"city": "Köln", "say": "你好😀 <b> a/b", "amount": 500.5, "order": {"id": 7}}
+    arguments = json.dumps(given, ensure_ascii=is_escaped).replace("<", "\\u003c").replace("/", "\\/")
+    with load([str(write(span("a", arguments=arguments), span("b", arguments='{"amount": 5}')))]) as loader:
+        assert matches(loader, text) == ["a"]

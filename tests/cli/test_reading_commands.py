@@ -107,7 +107,7 @@ def test_where_keeps_matches_and_in_a_tree_their_ancestors(tracetui, runs):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_when_nothing_matches_it_says_so(tracetui, runs, command):
     status, _, err = tracetui(command, runs, "--where", "absent")
-    assert (status, err) == (0, "tracetui: No span matches 'absent'.\n")
+    assert (status, err) == (0, f"tracetui: No {'run' if command == 'list' else 'span'} matches 'absent'.\n")
 
 
 @pytest.mark.parametrize("command", COMMANDS)

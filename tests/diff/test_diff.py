@@ -4,6 +4,7 @@ from tests.contracts.runs import NO_SEARCH, PASSING, agent, attempts
 from tests.support import span
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.diff.compare import compare_runs
+from tracetui.jobs import finish
 from tracetui.model.loader import load
 from tracetui.view.differences import difference_lines
 from tracetui.view.text import plain
@@ -142,7 +143,8 @@ def test_labels_stay_text(tracetui, write):
 
 def test_two_runs_are_compared_whatever_their_roots_are_called(write):
     with load([str(write(agent("plan"), agent("plan", "rm", trace="u", name="agent2")))]) as loader:
-        comparison = compare_runs(*(TraceAnalysis(loader.forest, trace) for trace in loader.forest.traces))
+        before, after = (TraceAnalysis(loader.forest, trace) for trace in loader.forest.traces)
+        comparison = finish(compare_runs([before], after))
     heading, root, child = map(plain, difference_lines(comparison))
     assert heading == "DIFFERENT agent  2 differences"
     assert root.startswith("  ~ agent2  root agent → agent2") and child.startswith("  + └─ rm   new")

@@ -20,8 +20,9 @@ def tickets(ui):
 def test_the_table_of_runs_sorts_and_opens(explore):
     ui = explore(FLAT).press("t")
     assert tickets(ui) == [103, 102, 101]
-    assert "✗ failed" in ui.line_with("103") and "× recovered" in ui.line_with("102")
+    assert "3 runs  ✗ 1 failed  × 1 recovered  ✓ 1 clean" in ui.headline
     assert tickets(ui.press("right")) == [102, 101, 103]
+    assert "✗ failed" in ui.line_with("103") and "× recovered" in ui.line_with("102")
     assert tickets(ui.press("space")) == [103, 101, 102]
     assert tickets(ui.click("Outcome")) == [101, 103, 102]
     assert ui.press("j j enter").run_id == "ticket-102"
@@ -42,7 +43,7 @@ def test_the_table_of_runs_keeps_its_cursor_as_runs_arrive(explore, write):
     path = write(span("a", trace="one"), span("a", start=20, end=30, trace="two"))
     ui = explore(path).press("t j")
     append(path, started("a", at=40, trace="three"))
-    assert "○ incomplete" in ui.settle().line_with("three")
+    assert "Open in a" in ui.settle().line_with("three") and "○ 1 incomplete" in ui.headline
     assert ui.press("enter").run_id == "one"
 
 
@@ -99,8 +100,9 @@ def test_violations_are_pending_while_a_span_is_open_and_lead_to_it(explore, wri
 
 def test_a_run_is_compared_with_the_marked_one(explore):
     ui = explore(FLAT)
-    assert "Mark one run" in ui.press("D").headline
-    assert "issue_refund" in ui.press("] m [ D").line_with("refund")
+    assert "From 1 clean run to ticket-103" in ui.press("D").text
+    assert "Mark one run" in ui.press("] D").headline
+    assert "issue_refund" in ui.press("m [ D").line_with("refund")
     assert "From the marked run ticket-101 to ticket-103" in ui.text
 
 

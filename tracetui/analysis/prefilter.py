@@ -7,6 +7,7 @@ _LITERAL = re.compile(r'[^"\\/\x00-\x1f\ud800-\udfff\ufffd]+')
 # Looking for one byte is several times faster than looking for two.
 _BACKSLASH = ord("\\")
 _NOT_IN_A_KEY = rb'(?![\w.]*":)'
+_ESCAPES = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 
 
 class BytePrefilter:
@@ -19,7 +20,28 @@ class BytePrefilter:
     def passes(self, data: bytes) -> bool:
         if data.isascii() and not (_BACKSLASH in data and b"\\u" in data):
             return self._find(data.lower()) is not None
-        return self._needle in _unescaped(data).casefold()
+        if self._needle in _unescaped(data).casefold():
+            return True
+        return b"\\\\u" in data and self._needle in _with_characters(data.decode(errors="replace")).casefold()
+
+
+def readable(text: str) -> str:
+    """A string that holds JSON, with its escapes undone. It may have been cut off, so it is not parsed."""
+    if "\\" not in text:
+        return text
+    text = _with_characters(text)
+    if text[0] in "{[":
+        text = text.replace('\\"', '"').replace("\\/", "/").replace("\\n", "\n")
+    return text
+
+
+def _with_characters(text: str) -> str:
+    """In place of `\\u` escapes, however often they were escaped again."""
+    return _ESCAPES.sub(_characters, text) if "\\u" in text else text
+
+
+def _characters(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(escapes[0].replace("\\", "").replace("u", "")).decode("utf-16-be", "replace")
 
 
 def _unescaped(data: bytes) -> str:

@@ -1,20 +1,28 @@
-"""The small language of `/` and `--where`. A span matches when every term does."""
+"""The small language of `/` and `--where`."""
 
 import operator
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
+from tracetui.analysis.outcome import Outcome
 from tracetui.errors import TracetuiError
 from tracetui.model.attributes import ATTRIBUTES_OF_KIND
 from tracetui.model.span import STATUS_OF, Span
 
-SYNTAX = 'words  "a phrase"  kind:tool  status:error  dur>500ms  tokens>1000  key=value'
+SYNTAX = 'words  "a phrase"  -not  a OR b  tool:bash  status:error  dur>500ms  key=value'
+_FIELDS = ("kind", "status", "name", "model", "tool", "outcome", "session")
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*")+')
+# `--force`, `-1` and `->` are text.
+_NEGATED = re.compile(r'-(?:[^\W\d]|")')
 _COMPARISON = re.compile(r"(dur|tokens)(>=|<=|>|<|=(?=[\d.]+[^\W\d]))(.*)", re.DOTALL)
-_SPACED_SIGN = re.compile(r'"[^"]*"|(?<!\S)(dur|tokens)\s*([<>]=?)\s*', re.IGNORECASE)
+_NUMBER_COMPARISON = re.compile(r"([^\W\d][\w.-]*)([<>]=?)(-?(?:\d+\.?\d*|\.\d+))(k?)")
+_SPACED_SIGN = re.compile(
+    r'"[^"]*"|(?<!\S)(-?(?:dur|tokens)|-?[^\W\d][\w.-]*(?=\s*[<>]=?\s*-?\.?\d))\s*([<>]=?)\s*', re.IGNORECASE
+)
+_LIKE_A_FIELD = re.compile(r"([a-z_]+):[^/\\:]")
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?|\.\d+)(\w*)")
-_COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _UNITS: dict[str, dict[str, float]] = {
     "dur": {"us": 0.001, "μs": 0.001, "ms": 1, "s": 1000, "m": 60_000, "min": 60_000, "h": 3_600_000},
     "tokens": {"": 1, "k": 1000},
@@ -29,38 +37,96 @@ class QueryError(TracetuiError):
     """The message is a hint on how to go on."""
 
 
+class Term(NamedTuple):
+    kind: Literal["span", "word", "value", "outcome", "session"]
+    text: str = ""
+    """The word, or the value that is asked for."""
+    key: str = ""
+    sign: str = "="
+    test: Callable[[Span], bool] | None = None
+    """Of a `span` term, which the span in memory answers."""
+    is_negated: bool = False
+
+    @property
+    def is_about_run(self) -> bool:
+        return self.kind in ("outcome", "session")
+
+    @property
+    def reads_content(self) -> bool:
+        return self.kind in ("word", "value")
+
+
 class Query(NamedTuple):
     text: str
-    tests: list[Callable[[Span], bool]]
-    """Terms that the span in memory answers."""
-    words: list[str]
-    pairs: list[tuple[str, str]]
-    """Metadata keys, and the value that each must have."""
+    clauses: list[list[Term]]
+    """Each clause must hold, by any one of its terms."""
+    hint: str = ""
+    """On a term that may not mean what was intended."""
+
+    @property
+    def reads_content(self) -> bool:
+        """If so, a span whose content is redacted or absent can fail to match for that reason alone."""
+        return any(term.reads_content for clause in self.clauses for term in clause)
+
+    @property
+    def sought(self) -> list[Term]:
+        """The terms whose matches can be pointed at."""
+        return [t for clause in self.clauses for t in clause if t.reads_content and not t.is_negated]
 
 
 def parse(text: str) -> Query:
     if text.count('"') % 2:
         raise QueryError("A quote is still open.")
-    query = Query(text, [], [], [])
-    for written in _TERM.findall(_SPACED_SIGN.sub(_closed_up, text)):
-        term = written.replace('"', "").casefold()
-        field, colon, value = term.partition(":")
-        if written.startswith('"'):
-            query.words.append(term)
-        elif comparison := _COMPARISON.fullmatch(term):
-            query.tests.append(_compare(*comparison.groups()))
-        elif colon and field in ("kind", "status", "name", "model"):
-            query.tests.append(_field_is(field, value))
-        elif "=" in term[1:] and "://" not in term.partition("=")[0]:
-            key, _, value = term.partition("=")
-            if written.endswith("=") and not value:
-                raise QueryError("Give a value after =, as in model=gpt-4o.")
-            query.pairs.append((key, value))
-        else:
-            query.words.append(term)
-    if not (query.tests or query.pairs or any(query.words)):
+    written = [term for term in _TERM.findall(_SPACED_SIGN.sub(_closed_up, text)) if term.strip('"')]
+    if not written:
         raise QueryError(f"Search for {SYNTAX}")
-    return query
+    clauses: list[list[Term]] = []
+    hint = ""
+    for before, this, after in zip([None, *written], written, [*written[1:], None], strict=False):
+        if this == "OR":
+            if before in (None, "OR") or after is None:
+                raise QueryError("OR stands between two terms, as in tool:bash OR tool:edit.")
+            continue
+        is_negated = bool(_NEGATED.match(this))
+        term = _term(this := this[is_negated:])._replace(is_negated=is_negated)
+        if before == "OR":
+            clauses[-1].append(term)
+        else:
+            clauses.append([term])
+        if term.kind == "word" and (unknown := _LIKE_A_FIELD.match(this.casefold())):
+            hint = f"{unknown[1]}: is searched as text; for a key, write {unknown[1]}=…"
+    return Query(text, clauses, hint)
+
+
+def _term(written: str) -> Term:
+    text = written.replace('"', "").casefold()
+    field, colon, value = text.partition(":")
+    if written.startswith('"'):
+        return Term("word", text)
+    if comparison := _COMPARISON.fullmatch(text):
+        return Term("span", test=_compare(*comparison.groups()))
+    if comparison := _NUMBER_COMPARISON.fullmatch(text):
+        key, sign, amount, thousands = comparison.groups()
+        return Term("value", amount + "e3" * bool(thousands), key, sign)
+    if colon and field in _FIELDS:
+        return _field_term(field, value)
+    if "=" in text[1:] and "://" not in text.partition("=")[0]:
+        key, _, value = text.partition("=")
+        if written.endswith("=") and not value:
+            raise QueryError("Give a value after =, as in model=gpt-4o.")
+        return Term("value", value, key)
+    return Term("word", text)
+
+
+def _field_term(field: str, value: str) -> Term:
+    if field == "outcome":
+        if value not in get_args(Outcome):
+            raise QueryError(f"outcome is one of {', '.join(get_args(Outcome))}.")
+        return Term("outcome", value)
+    if not value and field != "status":
+        example = {"kind": "tool", "name": "search", "model": "gpt", "tool": "bash", "session": "a1"}[field]
+        raise QueryError(f"Give a {field}, as in {field}:{example}.")
+    return Term("session", value) if field == "session" else Term("span", test=_field_is(field, value))
 
 
 def _closed_up(found: re.Match[str]) -> str:
@@ -73,9 +139,8 @@ def _field_is(field: str, value: str) -> Callable[[Span], bool]:
         if not value or not (status := STATUS_OF[value]):
             raise QueryError("status is one of ok, error, open, cancelled and unknown.")
         return lambda span: span.status == status
-    if not value:
-        example = {"kind": "tool", "name": "search", "model": "gpt"}[field]
-        raise QueryError(f"Give a {field}, as in {field}:{example}.")
+    if field == "tool":
+        return lambda span: span.attributes.kind == "tool" and value in span.label.casefold()
     if field == "kind":
         kind = ATTRIBUTES_OF_KIND[value].kind
         return lambda span: span.attributes.kind.casefold() == kind
@@ -88,7 +153,7 @@ def _compare(measure: str, sign: str, written: str) -> Callable[[Span], bool]:
     amount = _AMOUNT.fullmatch(written)
     if sign == "=" or not amount or amount[2] not in _UNITS[measure]:
         raise QueryError(_EXAMPLES[measure] + ".")
-    limit, holds = float(amount[1]) * _UNITS[measure][amount[2]], _COMPARE[sign]
+    limit, holds = float(amount[1]) * _UNITS[measure][amount[2]], COMPARE[sign]
     if measure == "dur":
         return lambda span: (duration := span.duration_ms) is not None and holds(duration, limit)
     return lambda span: (tokens := span.tokens) is not None and holds(tokens, limit)

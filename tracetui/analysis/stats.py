@@ -121,7 +121,7 @@ def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -
         yield from analysis.prepare("links", "usage", "self_times")
         yield from prepare_prices(analysis.usage)
         trace = analysis.trace
-        spans = (yield from where.among(trace, trace.spans)) if where else trace.spans
+        spans = (yield from where.among(analysis, trace.spans)) if where else trace.spans
         yield from _tally_run(tallies, analysis, spans)
     for tally in tallies.values():
         tally.close()

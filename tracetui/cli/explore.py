@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, cast
 
 import click
 
-from tracetui.cli.selection import files_argument, inputs_named, run_options, span_option
+from tracetui.cli.selection import files_argument, inputs_named, run_options, span_option, where_option
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
+    from tracetui.analysis.query import Query
     from tracetui.model.assembler import PendingLimits
     from tracetui.view.child_process import ChildProcess
     from tracetui.view.palette import Scheme
@@ -23,6 +24,7 @@ _WARM_UP_SECONDS = 0.03
 @files_argument
 @run_options
 @span_option
+@where_option
 @click.option(
     "--contract",
     type=click.Path(readable=False),
@@ -53,6 +55,7 @@ def command(
     trace_id: str | None,
     last: bool,
     span_id: str | None,
+    where: "Query | None",
     contract: str | None,
     theme: str | None,
     pending_ttl: float,
@@ -64,13 +67,20 @@ def command(
 
         if contract is not None:
             output.warn("--contract is for the explorer; without a terminal, use `tracetui check`.")
-        context.invoke(show.command, files=files, trace_id=trace_id, last=last, span_id=span_id)
+        context.invoke(show.command, files=files, trace_id=trace_id, last=last, span_id=span_id, where=where)
         return
     from tracetui.model.assembler import PendingLimits
 
     limits = PendingLimits(pending_ttl, pending_limit)
     open_explorer(
-        inputs_named(files), contract=contract, trace_id=trace_id, span_id=span_id, theme=theme, limits=limits
+        inputs_named(files),
+        contract=contract,
+        trace_id=trace_id,
+        span_id=span_id,
+        where=where,
+        last=last,
+        theme=theme,
+        limits=limits,
     )
 
 
@@ -87,6 +97,8 @@ def open_explorer(
     contract: str | None = None,
     trace_id: str | None = None,
     span_id: str | None = None,
+    where: "Query | None" = None,
+    last: bool = False,
     theme: str | None = None,
     limits: "PendingLimits | None" = None,
 ) -> None:
@@ -104,7 +116,16 @@ def open_explorer(
     if "-" in names and os.isatty(0):
         raise TracetuiError("Standard input is the keyboard; pipe a trace in, or name a file.")
     feed = Feed(names, limits, workarounds.free_the_keyboard())
-    state = ExplorerState(feed, title=title, contract=rules, child=child, trace_id=trace_id, span_id=span_id)
+    state = ExplorerState(
+        feed,
+        title=title,
+        contract=rules,
+        child=child,
+        trace_id=trace_id,
+        span_id=span_id,
+        where=where,
+        last=last,
+    )
     state.warm_up(_WARM_UP_SECONDS)
     if not state.refusal:
         workarounds.share_the_interpreter()

@@ -78,8 +78,8 @@ def warn_of_unread_lines(forest: "Forest") -> None:
         warn(f"{unread:,} of the lines could not be read; `tracetui show` says which and why.")
 
 
-def warn_of_no_match(where: str) -> None:
-    warn(f"No span matches {where!r}.")
+def warn_of_no_match(where: str, what: str = "span") -> None:
+    warn(f"No {what} matches {where!r}.")
 
 
 def _coloured(line: "Line") -> str:

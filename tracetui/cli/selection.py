@@ -23,8 +23,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def _parse_query(context: click.Context, option: click.Parameter, text: str | None) -> "Query | None":
     """At once, so that a slip in the query does not wait for a large file to load."""
     from tracetui.analysis.query import parse
+    from tracetui.cli.output import warn
 
-    return None if text is None else parse(text)
+    query = None if text is None else parse(text)
+    if query and query.hint:
+        warn(query.hint)
+    return query
 
 
 where_option = click.option(

@@ -72,7 +72,7 @@ def command(
 
     width = output.page_width()
     for index, (analysis, matches) in enumerate(shown):
-        printout = Printout(analysis, width, critical_path=critical_path, matches=matches)
+        printout = Printout(analysis, width, critical_path=critical_path, matches=matches, query=where)
         if index:
             output.print_lines([[]])
         output.print_lines(printout.lines())
@@ -83,9 +83,10 @@ def command(
 def _shown(forest: Forest, traces: Sequence[Trace], search: Search | None) -> _Shown:
     is_empty = True
     for trace in traces:
-        matches = finish(search.among(trace, trace.spans)) if search else None
+        analysis = TraceAnalysis(forest, trace)
+        matches = finish(search.among(analysis, trace.spans)) if search else None
         if matches is None or matches:
-            is_empty, analysis = False, TraceAnalysis(forest, trace)
+            is_empty = False
             yield analysis, matches and sorted(matches, key=analysis.outline.position)
     if search and is_empty:
         output.warn_of_no_match(search.query.text)

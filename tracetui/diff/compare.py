@@ -1,7 +1,7 @@
 """Compares runs by what should outlast a re-run: kinds, relations, second tries and outcomes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import and_, attrgetter
 from statistics import median
@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.diff.path_tree import KIND_BITS, Branch, PathTree
+from tracetui.jobs import Job
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
@@ -67,11 +68,15 @@ class Comparison(Struct):
         return any(pairing.differences for pairing in self.pairings)
 
 
-def compare_runs(baseline: TraceAnalysis, candidate: TraceAnalysis) -> Comparison:
+def compare_runs(baselines: Iterable[TraceAnalysis], candidate: TraceAnalysis) -> Job[Comparison]:
     before, after = PathTree(), PathTree()
-    before.add(baseline)
+    name = ""
+    for baseline in baselines:
+        before.add(baseline)
+        name = baseline.trace.name
+        yield
     after.add(candidate)
-    return Comparison([_Comparer(baseline.trace.name, before, after).compare()])
+    return Comparison([_Comparer(name, before, after).compare()])
 
 
 def compare_files(baseline: Forest, candidate: Forest, chosen: Sequence[Trace] | None = None) -> Comparison:

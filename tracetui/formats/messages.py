@@ -79,7 +79,7 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
             return [plain_message(_ROLES.get(value[0]) or str(value[0]), value[1])]
         found: list[Message] = []
         for item in value:
-            speaker = type(item) is dict and _speaker(item)
+            speaker = type(item) is dict and role_of(item)
             found += [Message(speaker, item)] if speaker else messages_in(item, role, depth + 1)
         # The items of a list without roles are the parts of one message.
         if all(message.source.keys() == {"content"} and message.role == role for message in found):
@@ -88,9 +88,9 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
             ]
         return found
     if depth < _DEEPEST and isinstance(value, dict):
-        if speaker := _speaker(value):
+        if speaker := role_of(value):
             return [Message(speaker, value)]
-        if _speaker(as_dict(value.get("content"))):
+        if role_of(as_dict(value.get("content"))):
             return messages_in(value["content"], role, depth + 1)
         for key in _ENVELOPES:
             if value.get(key) and (
@@ -103,12 +103,12 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
 def beside_messages(value: Any) -> dict[str, Any]:
     """What an envelope of messages holds besides."""
     envelope = as_dict(value)
-    if _speaker(envelope):
+    if role_of(envelope):
         return {}
     return {key: inner for key, inner in envelope.items() if key not in (*_ENVELOPES, "content")}
 
 
-def _speaker(message: dict[str, Any]) -> str | None:
+def role_of(message: dict[str, Any]) -> str | None:
     if type(role := message.get("role")) is str and role:
         return _ROLES.get(role, role)
     if type(role := message.get("type")) is not str:

@@ -7,7 +7,7 @@ from tracetui.view.text import Line
 
 
 def pattern_of(query: Query | None) -> re.Pattern[str] | None:
-    words = [*query.words, *(value for _, value in query.pairs)] if query else []
+    words = [term.text for term in query.sought if term.sign == "="] if query else []
     pattern = "|".join(re.escape(word) for word in words if word)
     return re.compile(f"({pattern})", re.IGNORECASE) if pattern else None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tracetui.analysis.headline import headline
 from tracetui.analysis.liveness import liveness_of
+from tracetui.analysis.query import Query
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
 from tracetui.model.diagnostics import Diagnostics
@@ -28,12 +29,13 @@ class Printout:
         *,
         critical_path: bool = False,
         matches: list[Span] | None = None,
+        query: Query | None = None,
     ) -> None:
         """With `matches`, only they and their ancestors get rows."""
         self._analysis, self._width, self._matches = analysis, width, matches
         self._run = run = RunView(analysis.forest, analysis.trace, analysis)
         run.take_findings(analysis)
-        run.estimate = analysis.estimate
+        run.estimate, run.query = analysis.estimate, query
         silence_ms = time.time() * 1000 - analysis.forest.latest_ms(analysis.trace)
         run.keep_time(liveness_of(analysis.forest, analysis.trace, silence_ms, has_ended=True))
         self._spans = analysis.outline.spans

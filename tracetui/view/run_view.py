@@ -6,8 +6,10 @@ from tracetui.analysis.critical_path import CriticalPath
 from tracetui.analysis.findings import Finding
 from tracetui.analysis.headline import brief_error
 from tracetui.analysis.liveness import Liveness
-from tracetui.analysis.preview import Preview, preview_of
+from tracetui.analysis.matching_line import preview_for
+from tracetui.analysis.preview import Preview
 from tracetui.analysis.prices import Estimate
+from tracetui.analysis.query import Query
 from tracetui.analysis.reasons import COMPLETION_MISSING
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.analysis.waits import choose_waits
@@ -32,6 +34,7 @@ class RunView:
         self.analysis = analysis
         """None while a large run is loading."""
         self.visible = VisibleSpans(trace)
+        self.query: Query | None = None
         self.matches: Container[Span] = ()
         self.path: CriticalPath | None = None
         """Set while the critical path is asked for."""
@@ -69,7 +72,11 @@ class RunView:
         self.loop_places = analysis.loop_places
 
     def preview(self, span: Span) -> Preview:
-        return preview_of(self.analysis, span) if self.analysis else Preview()
+        return preview_for(self.analysis, span, self.query_of(span)) if self.analysis else Preview()
+
+    def query_of(self, span: Span) -> Query | None:
+        """The one that the span matches."""
+        return self.query if span in self.matches else None
 
     def keep_time(self, liveness: Liveness) -> None:
         start_ms, latest_ms = self.extent()

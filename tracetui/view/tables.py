@@ -1,4 +1,4 @@
-"""The tables of runs and of operations, for the explorer and for `list` and `stats`."""
+"""Columns and their layout, for the explorer and for `list` and `stats`, and the table of operations."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
 from tracetui.analysis.stats import OperationStats
-from tracetui.analysis.summary import Summary
 from tracetui.view import units
-from tracetui.view.palette import GLYPHS, OUTCOME_ROLES, kind_role
+from tracetui.view.palette import kind_role
 from tracetui.view.sparkline import sparkline
 from tracetui.view.text import Line, cells, clip, pad
 
@@ -27,47 +26,25 @@ class Column(Generic[T]):
     dispensable: int = 0
     """On a narrow screen the columns with the highest numbers go first."""
     qualify: Callable[[T, str], str] = lambda _, text: text
+    longest: int = 64
+    is_prose: bool = False
+    """It is read only for the rows in sight, so it cannot be sorted by, and it gives way to the others."""
 
     def text(self, item: T) -> str:
         value = self.value(item)
         return "" if value is None else self.qualify(item, self.show(value))
 
 
-def _count(count: int) -> str:
+def count_or_blank(count: int) -> str:
     return f"{count:,}" if count else ""
 
 
-def _at_least(item: Summary | OperationStats, figure: str) -> str:
+def _at_least(item: OperationStats, figure: str) -> str:
     return units.at_least(figure, is_complete=item.usage_complete)
 
 
 def _cost(stats: OperationStats, _: str) -> str:
     return units.cost(stats.cost_usd, stats.estimated_cost_usd, is_complete=stats.usage_complete)
-
-
-def _outcome(outcome: str) -> str:
-    return f"{GLYPHS[OUTCOME_ROLES[outcome]]} {outcome}"
-
-
-RUN_COLUMNS: Sequence[Column[Summary]] = (
-    Column("Run", lambda run: run.trace_id, role=lambda _: "muted", numeric=False),
-    Column("Name", lambda run: run.name, numeric=False),
-    Column(
-        "Outcome", lambda run: run.outcome, _outcome, lambda run: OUTCOME_ROLES[run.outcome], numeric=False
-    ),
-    Column("Started", lambda run: run.started_at_ms, units.clock, lambda _: "muted", dispensable=4),
-    Column("Wall", lambda run: run.wall_ms, units.duration),
-    Column("Spans", lambda run: run.span_count, _count),
-    Column(
-        "Failed",
-        lambda run: run.failed,
-        _count,
-        lambda run: "error" if run.failed > run.recovered else "recovered",
-    ),
-    Column("Open", lambda run: run.open, _count, lambda _: "open"),
-    Column("Tokens", lambda run: run.tokens, units.compact, dispensable=1, qualify=_at_least),
-    Column("Cost", lambda run: run.cost_usd, units.dollars, dispensable=3, qualify=_at_least),
-)
 
 
 def _context(stats: OperationStats, peak: str) -> str:
@@ -84,9 +61,9 @@ STATS_COLUMNS: Sequence[Column[OperationStats]] = (
         dispensable=6,
     ),
     Column("Model", lambda stats: stats.model, role=lambda _: "muted", numeric=False, dispensable=7),
-    Column("Count", lambda stats: stats.count, _count),
-    Column("Errors", lambda stats: stats.errors, _count, lambda _: "error"),
-    Column("Retries", lambda stats: stats.retries, _count, lambda _: "recovered"),
+    Column("Count", lambda stats: stats.count, count_or_blank),
+    Column("Errors", lambda stats: stats.errors, count_or_blank, lambda _: "error"),
+    Column("Retries", lambda stats: stats.retries, count_or_blank, lambda _: "recovered"),
     Column("p50", lambda stats: stats.p50_ms, units.duration, dispensable=4),
     Column("p95", lambda stats: stats.p95_ms, units.duration),
     Column("Total", lambda stats: stats.total_ms, units.duration, dispensable=1),
@@ -123,17 +100,19 @@ class Layout(Generic[T]):
         """No column needs less than in the `former` layout, so that scrolling does not shake the table."""
         self._needs: dict[Column[T], int] = {
             column: max(
-                former._needs[column] if former else len(column.title),
-                max((cells(clip(column.text(item), 64)) for item in sample), default=0),
+                former._needs.get(column, 0) if former else 0,
+                len(column.title),
+                max((cells(clip(column.text(item), column.longest)) for item in sample), default=0),
             )
             for column in columns
         }
         self.widths = self._needs.copy()
         if width is None:
             return
-        flexible = columns[:2]
+        least = {column: 16 for column in columns[:2] if not column.numeric}
+        least |= {column: width // 4 for column in columns if column.is_prose}
         for column in sorted(columns, key=lambda column: -column.dispensable):
-            slack = sum(max(self.widths.get(each, 0) - 16, 0) for each in flexible if not each.numeric)
+            slack = sum(max(self.widths.get(each, 0) - needed, 0) for each, needed in least.items())
             if column.dispensable and self._total() - slack > width:
                 del self.widths[column]
         while self._total() > width:

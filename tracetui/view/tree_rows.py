@@ -5,6 +5,7 @@ from tracetui.model.diagnostics import clip_id
 from tracetui.model.span import Span
 from tracetui.view import units
 from tracetui.view.cursor import Row
+from tracetui.view.highlight import highlighted, pattern_of
 from tracetui.view.palette import GLYPHS
 from tracetui.view.row_notes import notes_on
 from tracetui.view.run_view import RunView
@@ -82,7 +83,10 @@ class RowRenderer:
         while others and width_of(reason + others[:-1]) + min(cells(others[-1][0]), _SHORTEST_NOTE) > room:
             others.pop()
         gap = " " * max(_ALIGNED_CELLS - cells(name), 2)
-        return line + _preview_pieces(preview, gap, room - width_of(reason + others)) + reason + others
+        said = _preview_pieces(preview, gap, room - width_of(reason + others))
+        if words := pattern_of(run.query_of(span)):
+            said = highlighted(said, words)
+        return line + said + reason + others
 
     def _emphasis(self, span: Span, has_children: bool) -> str:
         run = self._run

@@ -1,6 +1,8 @@
 """What the keys that work anywhere do."""
 
+from tracetui.jobs import Job
 from tracetui.model.diagnostics import clip_id
+from tracetui.model.trace import Trace
 from tracetui.tui import keys
 from tracetui.tui.screens.layout import PaneLayout
 from tracetui.tui.widgets.block_pane import BlockPane
@@ -9,7 +11,8 @@ from tracetui.tui.widgets.reader import Reader
 from tracetui.tui.widgets.runs_table import RunsTable
 from tracetui.tui.widgets.search_box import Searchable
 from tracetui.tui.widgets.text_pane import TextPane
-from tracetui.view.state import copying, jumps
+from tracetui.view import units
+from tracetui.view.state import copying, jumps, other_runs
 from tracetui.view.state.open_run import OpenRun
 from tracetui.view.state.scheduler import ONE_OFF
 from tracetui.view.text import clean
@@ -129,11 +132,9 @@ class ExplorerScreen(PaneLayout):
         self.state.options.critical_path = not self.state.options.critical_path
 
     def action_step_run(self, direction: int) -> None:
-        count = len(self.state.feed.forest.traces)
         self.show_run()
-        self.state.open_run((self.span_tree.run.index + direction) % count)
-        if count == 1:
-            self.state.say("This is the only run", "warning")
+        in_session = self.page is self.conversation
+        other_runs.step(self.state, self.span_tree.run.trace, direction, in_session=in_session)
 
     def action_follow(self) -> None:
         self.show_page(None)
@@ -141,22 +142,35 @@ class ExplorerScreen(PaneLayout):
         self.state.say("Keeping to the newest run until the next key")
 
     def action_mark(self) -> None:
-        state, trace = self.state, self.action_show_tree().trace
+        state, trace = self.state, self._chosen_trace()
         state.marked = None if state.marked is trace else trace
         state.say("Marked: turn to another run, and D compares the two" if state.marked else "Mark removed")
 
     def action_compare(self) -> None:
+        self.state.scheduler.start(ONE_OFF, self._compare(self._chosen_trace()), lambda _: None, "Comparing")
+
+    def _chosen_trace(self) -> Trace:
+        """In the table of runs, the one under the cursor."""
+        if isinstance(self.page, RunsTable):
+            self.page.open_chosen()
+        return self.action_show_tree().trace
+
+    def _compare(self, trace: Trace) -> Job[None]:
         from tracetui.diff.compare import compare_runs
         from tracetui.view.differences import difference_lines
 
-        state, run = self.state, self.action_show_tree()
-        if state.marked is None or state.marked is run.trace:
-            state.say("Mark one run with m, then press D on another", "warning")
+        state = self.state
+        if state.marked and state.marked is not trace:
+            baselines, before = [state.marked], f"the marked run {clip_id(state.marked.id)}"
+        else:
+            baselines = yield from other_runs.clean_runs_like(state, trace)
+            before = units.counted(len(baselines), "clean run")
+        if not baselines:
+            state.say("No clean run has this name. Mark one run with m, then press D on another", "warning")
             return
-        comparison = compare_runs(state.analyses.of(state.marked), state.analyses.of(run.trace))
-        before, after = (clean(clip_id(trace.id)) for trace in (state.marked, run.trace))
+        comparison = yield from compare_runs(map(state.analyses.of, baselines), state.analyses.of(trace))
         self.show_page(page := self.get_child_by_id("comparison", TextPane))
-        page.show(f"From the marked run {before} to {after}", lambda _: difference_lines(comparison))
+        page.show(clean(f"From {before} to {clip_id(trace.id)}"), lambda _: difference_lines(comparison))
 
     def action_copy(self, what: str) -> None:
         if self.page is None or isinstance(self.page, BlockPane):

@@ -132,6 +132,8 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             self._forest = self.state.feed.forest
             self.search_box.action_cancel()
             self.show_page(None)
+        if self.state.turns_to_table():
+            self.show_page(self.get_child_by_id("runs", Pane))
         self._arrange()
         for pane in self._shown:
             pane.update()

@@ -31,9 +31,9 @@ class RunHeader(Pane, can_focus=False):
         others = f" +{len(names) - 1}" if names[1:] else ""
         left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], self._input_state()]
         right: list[Line] = []
-        if run:
+        if run and state.overview is None:
             if (count := len(feed.forest.traces)) > 1:
-                left.append([("run ", "muted"), (f"{run.index + 1:,}", ""), (f"/{count:,}", "muted")])
+                left.append([("run ", "muted"), (f"{state.rank(run.trace):,}", ""), (f"/{count:,}", "muted")])
             left.append([(clip(run.trace.name, max(width // 4, 12)), "bold")])
             if state.marked is run.trace:
                 left.append([("marked", "critical")])
@@ -59,6 +59,8 @@ class RunHeader(Pane, can_focus=False):
             return []
         if feed.error:
             return [(clean(feed.error), "error")]
+        if self.state.overview is not None:
+            return self.state.overview
         if not run.analysis:
             return [("Still reading…" if feed.is_loading else "Analysing…", "faint")]
         clauses = headline_line(run, _headline_of(run.analysis, tuple(run.findings)))
@@ -85,7 +87,7 @@ class RunHeader(Pane, can_focus=False):
     def _silence(self) -> Line:
         """Silence does not prove a crash, so it is only stated."""
         run = self.state.run
-        if not run or not run.trace.open_count or run.liveness != Liveness():
+        if not run or self.state.overview or not run.trace.open_count or run.liveness != Liveness():
             return []
         seconds = time.time() - run.forest.latest_ms(run.trace) / 1000
         return [(f"last event {units.ago(seconds)}", "muted")] if QUIET_SECONDS <= seconds < 1e9 else []

@@ -23,19 +23,22 @@ _PAIRS = {
     "z": "fit the span, the run",
     "<": "pan to earlier, later",
     "[": "previous, next run",
-    "m": "mark a run, compare with it",
     "↑": "up, down; also k j",
     "g": "to the top, the end",
     "←": "fold, unfold; also h l",
     "{ }": "previous, next message",
 }
 _QUERIES = [
-    ("timeout", "in names, ids, errors, metadata"),
+    ("timeout", "in names, new content"),
     ('"rate limit"', "a phrase"),
-    ("kind:tool", "also name: and model:"),
+    ("kind:tool", "also tool: name: model:"),
+    ("outcome:clean", "also session:"),
     ("status:error", "or ok, open, cancelled, unknown"),
-    ("dur>500ms", "also tokens>2k"),
-    ("city=Oslo", "a metadata key and its value"),
+    ("dur>500ms", "or any number: score<1"),
+    ("city=Oslo", "in metadata, arguments"),
+    ("-word", "no span has it"),
+    ("a OR b", "either"),
+    ("↑", "earlier queries"),
 ]
 _MARKS = [
     (GLYPHS["ok"], "ok", "ok"),
@@ -62,6 +65,7 @@ class HelpPage(TextPane):
     def open(self) -> None:
         super().open()
         sections = {**keys.SECTIONS, "Move": keys.MOVE + keys.FOLD, "Messages": [*keys.READ, keys.RAW]}
+        sections["Runs"] = [*sections["Runs"], keys.GROUP]
         rows = {title: list(_key_rows(bound)) for title, bound in sections.items()}
         rows["Queries"] = [(text, "accent", means) for text, means in _QUERIES]
         rows["Marks"] = _MARKS

@@ -1,73 +1,207 @@
 """The table of runs."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from tracetui.analysis.query import Query
+from tracetui.analysis.run_rows import TEXT_PARTS, Grouping, RunGroup, RunRow, grouped, row_of
 from tracetui.analysis.search import Search
-from tracetui.analysis.summary import Summary
 from tracetui.jobs import Job
-from tracetui.model.trace import Trace
+from tracetui.tui import keys
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.table import Table
 from tracetui.view import units
-from tracetui.view.palette import OUTCOME_ROLES
-from tracetui.view.tables import RUN_COLUMNS
+from tracetui.view.run_table import RUN_COLUMNS, Fold, arranged, screen_columns, tally
+from tracetui.view.state.explorer_state import ExplorerState
+from tracetui.view.tables import Column
 from tracetui.view.text import Line, clip
 
+_NEXT_GROUPING: dict[Grouping | None, Grouping | None] = {"cause": "session", "session": None, None: "cause"}
+_REMEMBERED_TEXTS = 2000
 
-class RunsTable(Table[Summary]):
-    BINDINGS = [key("enter", "open_run", footer="open")]
+
+class RunsTable(Table[RunRow]):
+    BINDINGS = [key("enter", "open_run", footer="open"), keys.GROUP]
     columns, first_sorted_by = RUN_COLUMNS, "Started"
-    search_query: Query | None = None
+
+    def __init__(self, state: ExplorerState, id: str | None = None) -> None:
+        super().__init__(state, id)
+        self._grouping: Grouping | None = "cause"
+        self._groups: list[RunGroup] = []
+        self._entries: list[RunRow | Fold] | None = None
+        """The lines, while the runs are grouped."""
+        self._arranged_for: object = None
+        self._unfolded: set[object] = set()
+        self._folded: set[object] = set()
+        self._texts: dict[str, tuple[int, RunRow]] = {}
+        """By run: its version, and its row with the goal and the headline."""
+        self._has_goals = False
+
+    @property
+    def search_query(self) -> Query | None:
+        return self.state.run_filter
+
+    @property
+    def row_count(self) -> int:
+        return super().row_count if self._entries is None else len(self._entries)
 
     def open(self) -> None:
-        self.start_at(self.state.run and self.state.run.trace.id)
+        state = self.state
+        state.overview = []
+        self.start_at(state.run.trace.id if state.run and not state.is_following else None)
+
+    def close(self) -> None:
+        super().close()
+        self.state.scheduler.cancel(self)
+        self.state.overview = None
+
+    def restart(self) -> None:
+        super().restart()
+        self._entries = self._arranged_for = None
+        self._forget_texts()
 
     def search(self, query: Query | None) -> None:
-        self.search_query = query
-        self.restart()
+        self.state.run_filter = query
+        self.start_at(None)
 
     def accept(self) -> None:
-        self.action_first()
+        self._held, self._cursor = None, int(bool(self._entries))
 
-    def identity(self, item: Summary) -> Hashable:
-        return item.trace_id
+    def identity(self, item: RunRow) -> Hashable:
+        return item.summary.trace_id
 
     def basis(self) -> object:
         return self.state.feed.forest.version
 
     def heading(self) -> Line:
-        total = units.counted(len(self.state.feed.forest.traces), "run")
+        title = [("Runs", "bold"), (f" by {self._grouping}" if self._entries else "", "bold")]
         if not self.search_query:
-            return [(total, "bold")]
-        query = clip(self.search_query.text, 40)
-        return [(f"{self.row_count:,} of {total}", "bold"), (" / ", "faint"), (query, "accent")]
+            return title
+        counts = f"{super().row_count:,} of {units.counted(len(self.state.feed.forest.traces), 'run')}"
+        return [
+            *title,
+            (f" · {counts}", "muted"),
+            (" / ", "faint"),
+            (clip(self.search_query.text, 40), "accent"),
+        ]
+
+    def find(self, into: list[RunRow]) -> Job[None]:
+        forest = self.state.feed.forest
+        search = self.search_query and Search(forest, self.search_query)
+        for trace in forest.traces[::-1]:
+            analysis = self.state.analyses.of(trace)
+            if not search or (yield from search.matches_run(analysis)):
+                yield from analysis.prepare("summary")
+                yield from analysis.prepare(*["outline"] * bool(analysis.ending.fatal))
+                into.append(row_of(analysis, [self._grouping]))
+            yield
+        self.state.overview = tally(into)
+        self.columns = screen_columns(into, forest.by_id)
+        title = self.sorted_by.title
+        self.sorted_by = next((each for each in self.columns if each.title == title), self.sorted_by)
+        self._widths = None
+
+    def item_at(self, index: int) -> RunRow | None:
+        entry = super().item_at(index) if self._entries is None else self._entries[index]
+        return entry if isinstance(entry, RunRow) else None
+
+    def title_at(self, index: int) -> Line:
+        return fold.line() if (fold := self._fold_at(index)) else []
+
+    def columns_for(self, in_sight: list[RunRow]) -> Sequence[Column[RunRow]]:
+        if self not in self.state.scheduler.tasks and (unread := list(filter(self._lacks_text, in_sight))):
+            self.state.scheduler.queue(self, self._read_texts(unread), lambda _: None)
+        for row in in_sight:
+            if known := self._texts.get(row.summary.trace_id):
+                row.goal, row.headline = known[1].goal, known[1].headline
+                self._has_goals |= bool(row.goal)
+        is_said = {"Goal": not self._has_goals, "Outcome": self._entries and self._grouping == "cause"}
+        return [column for column in self.columns if not is_said.get(column.title)]
+
+    def lines(self, width: int, height: int) -> list[Line]:
+        basis = self._rows.basis, height
+        if self.is_complete and self._rows.basis and basis != self._arranged_for:
+            self._arranged_for = basis
+            self._group()
+            self._lay_out(height - 1)
+            self._find_cursor()
+        return super().lines(width, height)
+
+    def open_chosen(self) -> bool:
+        trace = self.chosen and self.state.feed.forest.by_id.get(self.chosen.summary.trace_id)
+        if trace:
+            self.state.open_trace(trace)
+            if self.search_query and self.search_query.sought:
+                self.state.options.query = self.search_query
+        return bool(trace)
 
     async def action_open_run(self) -> None:
-        if self.chosen:
-            self.state.open_trace(self.state.feed.forest.by_id[self.chosen.trace_id])
+        if fold := self._fold_at(self._cursor):
+            self._toggle(fold)
+        elif self.open_chosen():
             await self.run_action("screen.show_tree")
 
-    def find(self, into: list[Summary]) -> Job[None]:
-        query = self.search_query
-        searches: dict[tuple[str, ...], Search] = {}
-        for trace in self.state.feed.forest.traces[::-1]:
-            analysis = self.state.analyses.of(trace)
-            yield from analysis.prepare("summary")
-            if not query or (yield from self._matches(query, trace, analysis.summary, searches)):
-                into.append(analysis.summary)
-            yield
+    def action_sort(self, step: int) -> None:
+        if not step and (fold := self._fold_at(self._cursor)):
+            self._toggle(fold)
+        else:
+            super().action_sort(step)
 
-    def _matches(
-        self, query: Query, trace: Trace, summary: Summary, searches: dict[tuple[str, ...], Search]
-    ) -> Job[bool]:
-        """A word may be found in the run's own row. The other terms have to hold of one of its spans."""
-        row = f"{summary.trace_id}\n{summary.name}\n{summary.status}\n{summary.outcome}".lower()
-        rest = query._replace(words=[word for word in query.words if word not in row])
-        if not (rest.words or rest.tests or rest.pairs):
-            return True
-        if not OUTCOME_ROLES.keys().isdisjoint(rest.words):
-            return False
-        if (words := tuple(rest.words)) not in searches:
-            searches[words] = Search(self.state.feed.forest, rest)
-        return bool((yield from searches[words].among(trace, trace.spans)))
+    def action_regroup(self) -> None:
+        self._grouping = _NEXT_GROUPING[self._grouping]
+        self.start_at(None)
+
+    def _sort_by(self, column: Column[RunRow]) -> None:
+        """Whoever sorts wants the slowest run of all, not that of each group."""
+        self._grouping = self._entries = self._arranged_for = None
+        self._forget_texts()
+        super()._sort_by(column)
+
+    def _group(self) -> None:
+        rows = [row[-1] for row in self._rows.value or ()][:: -1 if self._descending else 1]
+        groups = grouped(rows, self._grouping) if self._grouping else []
+        is_all_clean = all(group.outcome == "clean" for group in groups)
+        self._groups = [] if is_all_clean else groups
+
+    def _lay_out(self, height: int) -> None:
+        self._entries = arranged(self._groups, height, self._unfolded, self._folded) if self._groups else None
+
+    def _find_cursor(self) -> None:
+        """It stays on its run, or on the fold that hides it, and begins on the first run."""
+        if not self._entries:
+            return
+        if self._held is None:
+            self._cursor = self._cursor or int(len(self._entries) > 1 and not self._fold_at(1))
+        for index, entry in enumerate(self._entries if self._held else ()):
+            if isinstance(entry, RunRow):
+                rows = [entry]
+            else:
+                rows = entry.group.rows[len(entry.group.rows) - entry.hidden :]
+            if self._held in map(self.identity, rows):
+                self._cursor = index
+
+    def _fold_at(self, index: int) -> Fold | None:
+        entry = self._entries[index] if self._entries and index < len(self._entries) else None
+        return entry if isinstance(entry, Fold) else None
+
+    def _toggle(self, fold: Fold) -> None:
+        into, out_of = (self._unfolded, self._folded) if fold.hidden else (self._folded, self._unfolded)
+        into.add(fold.group.key)
+        out_of.discard(fold.group.key)
+        self._lay_out(self._height)
+
+    def _forget_texts(self) -> None:
+        self.state.scheduler.cancel(self)
+        self._texts.clear()
+
+    def _lacks_text(self, row: RunRow) -> bool:
+        trace = self.state.feed.forest.by_id.get(row.summary.trace_id)
+        return trace is not None and self._texts.get(trace.id, [None])[0] != trace.version
+
+    def _read_texts(self, rows: list[RunRow]) -> Job[None]:
+        if len(self._texts) > _REMEMBERED_TEXTS:
+            self._texts.clear()
+        for row in rows:
+            analysis = self.state.analyses.of(self.state.feed.forest.by_id[row.summary.trace_id])
+            yield from analysis.prepare(*TEXT_PARTS)
+            self._texts[row.summary.trace_id] = analysis.version, row_of(analysis, ["text", self._grouping])
+            yield

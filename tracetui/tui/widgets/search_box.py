@@ -13,6 +13,7 @@ from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.text import UNSAFE
 
 _LONGEST = 500
+_REMEMBERED = 100
 
 
 @runtime_checkable
@@ -37,7 +38,12 @@ class QueryInput(Input):
 class SearchBox(Horizontal):
     """Searches as one types. Half a query changes nothing, and Escape brings back the one before."""
 
-    BINDINGS = [key("enter", "accept"), key("escape,tab,shift+tab", "cancel")]
+    BINDINGS = [
+        key("enter", "accept"),
+        key("escape,tab,shift+tab", "cancel"),
+        key("up", "recall(1)"),
+        key("down", "recall(-1)"),
+    ]
 
     def __init__(self, state: ExplorerState) -> None:
         super().__init__()
@@ -48,6 +54,9 @@ class SearchBox(Horizontal):
         self._hint = Label(markup=False, id="hint")
         self._former: Query | None = None
         self._came_from: Widget | None = None
+        self._earlier: list[str] = []
+        """The latest first."""
+        self._recalled, self._typed = 0, ""
 
     @property
     def has_draft(self) -> bool:
@@ -59,6 +68,7 @@ class SearchBox(Horizontal):
     def open(self, target: Searchable) -> None:
         self.target, self._former, self._came_from = target, target.search_query, self.screen.focused
         self._input.clear()
+        self._recalled = 0
         self._hint.update("")
         self.display = True
         self.screen.set_focus(self._input)
@@ -71,10 +81,20 @@ class SearchBox(Horizontal):
     def action_accept(self) -> None:
         if (target := self.target) and self._search(target):
             self._close()
-            if self._input.value.strip():
+            if text := self._input.value.strip():
+                self._earlier = list(dict.fromkeys([text, *self._earlier]))[:_REMEMBERED]
                 target.accept()
+                if target.search_query and target.search_query.hint:
+                    self.state.say(target.search_query.hint, "warning")
             else:
                 target.search(None)
+
+    def action_recall(self, steps: int) -> None:
+        if not self._recalled:
+            self._typed = self._input.value
+        self._recalled = max(min(self._recalled + steps, len(self._earlier)), 0)
+        self._input.value = [self._typed, *self._earlier][self._recalled]
+        self._input.cursor_position = len(self._input.value)
 
     def action_cancel(self) -> None:
         if self.target:
@@ -90,8 +110,8 @@ class SearchBox(Horizontal):
             hint = str(error)
         if (query and query.text) != (target.search_query and target.search_query.text):
             target.search(query)
-        if hint != self._hint.content:
-            self._hint.update(hint)
+        if (shown := hint or (query.hint if query and text else "")) != self._hint.content:
+            self._hint.update(shown)
         return not hint
 
     def _close(self) -> None:

@@ -52,6 +52,18 @@ class Table(Pane, Generic[T]):
         """Add the items to `into`, which is on show meanwhile."""
         raise NotImplementedError
 
+    def item_at(self, index: int) -> T | None:
+        """None where a title stands between the items."""
+        assert self._rows.value
+        item: T = self._rows.value[-1 - index if self._descending else index][-1]
+        return item
+
+    def title_at(self, index: int) -> Line:
+        return []
+
+    def columns_for(self, in_sight: list[T]) -> Sequence[Column[T]]:
+        return self.columns
+
     @property
     def row_count(self) -> int:
         return len(self._rows.value or ())
@@ -62,7 +74,7 @@ class Table(Pane, Generic[T]):
 
     @property
     def chosen(self) -> T | None:
-        return self._item(self._cursor) if self._cursor < self.row_count else None
+        return self.item_at(self._cursor) if self._cursor < self.row_count else None
 
     def update(self) -> None:
         self._items.keep(self.basis(), self._find(), "Measuring")
@@ -87,9 +99,10 @@ class Table(Pane, Generic[T]):
         self._cursor = clamp(self._cursor, 0, self.row_count - 1)
         top = clamp(self._top, self._cursor - self._height + 1, self._cursor)
         self._top = top = clamp(top, 0, self.row_count - self._height)
-        items = [self._item(index) for index in range(self.row_count)[top : top + self._height]]
-        self._widths = layout = Layout(self.columns, items, width, self._widths)
-        lines = [layout.line(item) for item in items]
+        items = {index: self.item_at(index) for index in range(self.row_count)[top : top + self._height]}
+        in_sight = [item for item in items.values() if item is not None]
+        self._widths = layout = Layout(self.columns_for(in_sight), in_sight, width, self._widths)
+        lines = [self.title_at(at) if item is None else layout.line(item) for at, item in items.items()]
         if lines:
             lines[self._cursor - top] = with_role(fit(lines[self._cursor - top], width), "cursor")
         elif self.is_complete:
@@ -108,13 +121,15 @@ class Table(Pane, Generic[T]):
         self._held = None if self.chosen is None else self.identity(self.chosen)
 
     def action_sort(self, step: int) -> None:
-        shown = list(self._widths.widths if self._widths else self.columns)
+        shown = [
+            each for each in (self._widths.widths if self._widths else self.columns) if not each.is_prose
+        ]
         at = shown.index(self.sorted_by) if self.sorted_by in shown else 0
         self._sort_by(shown[(at + step) % len(shown)] if step else self.sorted_by)
 
     def click_at(self, x: int, y: int) -> bool:
         row = y - self._preamble_height - 1
-        if row == -1 and self._widths and (column := self._widths.column_at(x)):
+        if row == -1 and self._widths and (column := self._widths.column_at(x)) and not column.is_prose:
             self._sort_by(column)
         if not 0 <= row < self.row_count - self._top:
             return False
@@ -125,11 +140,6 @@ class Table(Pane, Generic[T]):
         self._descending = not self._descending if column is self.sorted_by else column.numeric
         self.sorted_by, self._cursor, self._held = column, 0, None
         self._rows.clear()
-
-    def _item(self, index: int) -> T:
-        assert self._rows.value
-        item: T = self._rows.value[-1 - index if self._descending else index][-1]
-        return item
 
     def _find(self) -> Job[list[T]]:
         items = self._items.preview([])

@@ -1,11 +1,13 @@
 """Which run is open and what has been asked of it. Every widget reads this, and none reads another."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVarTuple
 
+from tracetui.analysis.query import Query
 from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
 from tracetui.errors import TracetuiError
 from tracetui.model.forest import recency
@@ -25,6 +27,7 @@ _REMEMBERED_RUNS = 32
 # A run's start moves when its root arrives, so the latest few are compared again.
 _RECENT_RUNS = 100
 _NOTICE_SECONDS = 5
+_AT_REST_SECONDS = 5
 Args = TypeVarTuple("Args")
 
 
@@ -48,6 +51,8 @@ class ExplorerState:
         child: ChildProcess | None = None,
         trace_id: str | None = None,
         span_id: str | None = None,
+        where: Query | None = None,
+        last: bool = False,
     ) -> None:
         self.feed, self.title, self.child = feed, title, child
         self.scheduler = Scheduler()
@@ -56,6 +61,12 @@ class ExplorerState:
         self.on_input: Callable[[], None] = self.update
         """Called once a key or a click has had its effect."""
         self.notice: Line = []
+        self.run_filter = self.options.query = where
+        """Which runs the table shows, and `[` and `]` go to."""
+        self.overview: Line | None = None
+        """While the table of runs is open, what stands in place of one run's headline."""
+        self._may_open_table = not last and span_id is None and child is None
+        self._ranks: dict[str, int] = {}
         self._trace_id, self._span_id = trace_id, span_id
         self._notice_until = 0.0
         self._start_afresh()
@@ -78,6 +89,7 @@ class ExplorerState:
         """Any input stops the explorer from turning to newer runs, and drops what was put off."""
         self.is_following &= self.run is None
         self.deferred, self.notice = None, []
+        self._may_open_table &= self.run is None
         if self._seen_version != self.feed.forest.version or self.analyses.forest is not self.feed.forest:
             self.update()
         yield
@@ -110,6 +122,23 @@ class ExplorerState:
         self.problems.update(self.feed, self.run, settled=self.run.is_settled if self.run else self.is_quiet)
         if time.monotonic() > self._notice_until:
             self.notice = []
+
+    def turns_to_table(self) -> bool:
+        """True once, if no key has come first: for a filter, or a folder that is not being written."""
+        feed, has_several = self.feed, len(self.feed.forest.traces) > 1
+        if not self._may_open_table or (feed.is_loading and not has_several):
+            return False
+        self._may_open_table = False
+        is_at_rest = any(map(os.path.isdir, feed.names)) and feed.loader.is_quiet(_AT_REST_SECONDS)
+        if turns := has_several and self.is_following and (is_at_rest or self.run_filter is not None):
+            self.options.query = None
+        return turns
+
+    def rank(self, trace: Trace) -> int:
+        """Its place among the runs by start, from 1."""
+        if len(self._ranks) != len(traces := self.feed.forest.traces) or trace.id not in self._ranks:
+            self._ranks = {each.id: at for at, each in enumerate(sorted(traces, key=recency), 1)}
+        return self._ranks.get(trace.id, 0)
 
     def signature(self) -> object:
         """Changes when something other than a key has changed what the panes show."""

@@ -63,7 +63,6 @@ class OpenRun(RunView):
         self._priced: Derived[TraceAnalysis] = Derived(scheduler)
         self._path: Derived[TraceAnalysis] = Derived(scheduler)
         self._filtered: Derived[FilteredSpans] = Derived(scheduler)
-        self._query: Query | None = None
         self._version = -1
         self._filter_mode = (False, False)
         self._previews = Previews(scheduler)
@@ -131,7 +130,7 @@ class OpenRun(RunView):
         return self._previews.count
 
     def preview(self, span: Span) -> Preview:
-        return self._previews.of(self.analysis, span) if self.analysis else Preview()
+        return self._previews.of(self.analysis, span, self.query_of(span)) if self.analysis else Preview()
 
     def close(self) -> None:
         for derived in (self.latest, self._findings, self._priced, self.found, self._filtered, self._path):
@@ -202,7 +201,7 @@ class OpenRun(RunView):
     def _find(self, query: Query, analysis: TraceAnalysis) -> Job[Matches]:
         found, search = self.found.preview(Matches()), Search(self.forest, query)
         for chunk in chunks(analysis.outline.spans):
-            some = yield from search.among(self.trace, chunk)
+            some = yield from search.among(analysis, chunk)
             found.spans += some
             found.members.update(span.number for span in some)
             yield
@@ -211,8 +210,8 @@ class OpenRun(RunView):
 
     def _update_matches(self) -> None:
         options, analysis = self._options, self.latest.value
-        if options.query is not self._query:
-            self._query = options.query
+        if options.query is not self.query:
+            self.query = options.query
             self.found.clear()
             self._filtered.clear()
         if options.query and analysis:

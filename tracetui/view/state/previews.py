@@ -2,7 +2,9 @@
 
 from time import perf_counter
 
-from tracetui.analysis.preview import Preview, may_have_preview, preview_of
+from tracetui.analysis.matching_line import preview_for
+from tracetui.analysis.preview import Preview, may_have_preview
+from tracetui.analysis.query import Query
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import Job
 from tracetui.model.span import Span
@@ -21,36 +23,38 @@ class Previews:
         """Changes when some have come late."""
         self._scheduler = scheduler
         self._known: dict[Span, tuple[object, Preview]] = {}
-        self._waiting: dict[Span, TraceAnalysis] = {}
+        self._waiting: dict[Span, tuple[TraceAnalysis, Query | None]] = {}
         self._spent = self._last_read_at = 0.0
 
-    def of(self, analysis: TraceAnalysis, span: Span) -> Preview:
+    def of(self, analysis: TraceAnalysis, span: Span, query: Query | None) -> Preview:
         basis, preview = self._known.get(span, (None, Preview()))
-        if basis == _basis(analysis, span) or not may_have_preview(analysis, span):
+        if basis == (_basis(analysis, span), query):
             return preview
+        if not query and not may_have_preview(analysis, span):
+            return Preview()
         began = perf_counter()
         self._spent *= began - self._last_read_at < _FRAME_SECONDS
         if self._spent < _SECONDS_PER_FRAME:
-            preview = self._read(analysis, span)
+            preview = self._read(analysis, span, query)
             self._last_read_at = perf_counter()
             self._spent += self._last_read_at - began
             return preview
-        self._waiting[span] = analysis
+        self._waiting[span] = analysis, query
         if self not in self._scheduler.tasks:
             self._scheduler.queue(self, self._read_waiting(), self._announce)
         return preview
 
-    def _read(self, analysis: TraceAnalysis, span: Span) -> Preview:
+    def _read(self, analysis: TraceAnalysis, span: Span, query: Query | None) -> Preview:
         if len(self._known) > _REMEMBERED:
             self._known.clear()
-        self._known[span] = _basis(analysis, span), preview_of(analysis, span)
+        self._known[span] = (_basis(analysis, span), query), preview_for(analysis, span, query)
         return self._known[span][1]
 
     def _read_waiting(self) -> Job[None]:
         for _ in range(_WAITING):
             if self._waiting:
-                span, analysis = self._waiting.popitem()
-                self._read(analysis, span)
+                span, (analysis, query) = self._waiting.popitem()
+                self._read(analysis, span, query)
                 yield
         self._waiting.clear()
 
