@@ -32,6 +32,7 @@ from tracetui.reading.records import RecordRange
 # What a term makes of one line. A line that may give a key another value can override an earlier one.
 # Whether a match in messages or arguments counts depends on the span.
 _NO, _YES, _MAY_OVERRIDE, _IN_CONTENT = range(4)
+_holds_messages = HOLDS_MESSAGES.__getitem__
 
 
 class _Term(ABC):
@@ -122,20 +123,19 @@ class WordSearch(_Term):
         if not self._prefilter.passes(line):
             return _NO
         record, word = _searched(line), self._word
-        own = [record.error_message or "", record.name or ""] if record.error_message or record.name else []
-        content = []
-        if type(record.name) is str and MESSAGE_EVENT.fullmatch(record.name):
-            content.append(record.metadata or "")
-        elif record.metadata:
-            for key, value in as_dict(record.metadata).items():
-                (content if HOLDS_MESSAGES[key] and not is_plain_text(key, value) else own).append(value)
-        if record.events:
-            content += (
-                note.get(key) or "" for note in dicts_in(record.events) for key in ("name", "metadata")
-            )
-        if text_with(word, own) is not None:
+        name, metadata = record.name, record.metadata if type(record.metadata) is dict else {}
+        if (name or record.error_message) and text_with(word, (name or "", record.error_message or "")):
             return _YES
-        return _IN_CONTENT if content and text_with(word, content) is not None else _NO
+        if metadata and text_with(word, metadata.values()):
+            is_message = type(name) is str and MESSAGE_EVENT.fullmatch(name)
+            if not (is_message or any(map(_holds_messages, metadata))):
+                return _YES
+            own = (it for key, it in metadata.items() if not HOLDS_MESSAGES[key] or is_plain_text(key, it))
+            return _YES if not is_message and text_with(word, own) else _IN_CONTENT
+        if not record.events:
+            return _NO
+        noted = (note.get(key) or "" for note in dicts_in(record.events) for key in ("name", "metadata"))
+        return _IN_CONTENT if text_with(word, noted) else _NO
 
     def _confirms(self, analysis: TraceAnalysis, span: Span, is_stated: bool) -> Job[bool]:
         """A word in a history counts only where no call had it before, so that no word is ever lost."""

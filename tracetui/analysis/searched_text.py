@@ -36,6 +36,7 @@ def _is_among(key: str, keys: tuple[str, ...]) -> bool:
 
 _IS_INPUT: Memo[str, bool] = Memo(lambda key: _is_among(key, _INPUT_KEYS))
 HOLDS_MESSAGES: Memo[str, bool] = Memo(lambda key: _is_among(key, (*_INPUT_KEYS, *REPLY_KEYS, *RESULT_KEYS)))
+_NUMBER_OF = Memo(number)
 
 
 def is_plain_text(key: str, value: Any) -> bool:
@@ -47,14 +48,15 @@ def text_with(word: str, values: Iterable[Any]) -> str | None:
     """The first text among the values, at any depth, that holds the word."""
     pending = list(values)
     for value in pending:
-        if type(value) is dict:
+        if (kind := type(value)) is str:
+            if word in value.casefold() or ("\\" in value and word in readable(value).casefold()):
+                return str(value)
+        elif kind is dict:
             pending += value.values()
-        elif type(value) is list:
+        elif kind is list:
             pending += value
-        else:
-            text = "null" if value is None else str(value)
-            if word in text.casefold() or ("\\" in text and word in readable(text).casefold()):
-                return text
+        elif word in (text := "null" if value is None else str(value).lower()):
+            return text
     return None
 
 
@@ -117,7 +119,7 @@ def value_in_span(term: Term, span: Span, content: Content) -> str | None:
 
 
 def value_in(term: Term, values: dict[str, Any]) -> str | None:
-    wanted = number(term.text)
+    wanted = _NUMBER_OF[term.text]
     for value in _values_at(values, term.key):
         spelled = "null" if value is None else str(value).casefold()
         if term.sign != "=":
