@@ -41,7 +41,7 @@ READ = [
     key("|", "pager", "open the message in $PAGER", "pager"),
 ]
 RAW = key("R", "toggle_raw", "the span as recorded", "raw")
-GROUP = key("B", "regroup", "group by cause or session", "group by")
+GROUP = key("B", "regroup", "group the table of runs", "group by")
 # These work wherever the focus is.
 SECTIONS = {
     "Jump": [
@@ -84,7 +84,7 @@ SECTIONS = {
         key("t", "toggle_page('runs')", "table of runs", "runs"),
         key("f", "follow", "follow the newest run"),
         key("m", "mark", "mark this run"),
-        key("D", "compare", "compare with it, or clean runs"),
+        key("D", "compare", "compare to mark or clean runs"),
     ],
     "Depth": [
         key("1", "fold_to(1)", "fold to that depth", shown_as="1 … 9"),

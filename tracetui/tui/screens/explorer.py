@@ -1,5 +1,7 @@
 """What the keys that work anywhere do."""
 
+from textual.actions import SkipAction
+
 from tracetui.jobs import Job
 from tracetui.model.diagnostics import clip_id
 from tracetui.model.trace import Trace
@@ -151,8 +153,8 @@ class ExplorerScreen(PaneLayout):
 
     def _chosen_trace(self) -> Trace:
         """In the table of runs, the one under the cursor."""
-        if isinstance(self.page, RunsTable):
-            self.page.open_chosen()
+        if isinstance(self.page, RunsTable) and not self.page.open_chosen():
+            raise SkipAction
         return self.action_show_tree().trace
 
     def _compare(self, trace: Trace) -> Job[None]:

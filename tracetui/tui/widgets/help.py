@@ -31,12 +31,12 @@ _PAIRS = {
 _QUERIES = [
     ("timeout", "in names, new content"),
     ('"rate limit"', "a phrase"),
-    ("kind:tool", "also tool: name: model:"),
+    ("tool:bash", "or kind: name: model:"),
     ("outcome:clean", "also session:"),
-    ("status:error", "or ok, open, cancelled, unknown"),
+    ("status:error", "or ok, open, cancelled"),
     ("dur>500ms", "or any number: score<1"),
     ("city=Oslo", "in metadata, arguments"),
-    ("-word", "no span has it"),
+    ("-word", "without it"),
     ("a OR b", "either"),
     ("↑", "earlier queries"),
 ]
