@@ -34,7 +34,7 @@ def test_it_turns_to_newer_runs_until_a_key_is_pressed(explore, write):
     append(path, started("a", at=300, trace="fourth"))
     assert ui.settle().run_id == "third"
     assert ui.press("f").run_id == "fourth"
-    assert [ui.press(key).run_id for key in "[]]"] == ["third", "fourth", "second"]
+    assert [ui.press(key).run_id for key in "[]]"] == ["third", "fourth", "first"]
 
 
 def test_it_waits_for_the_run_that_was_asked_for(explore, write):
