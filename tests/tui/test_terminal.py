@@ -107,7 +107,7 @@ def test_escape_sequences_in_a_trace_never_reach_the_terminal(write):
         span("s", name=nasty, kind=nasty, trace=nasty, status="error", category=nasty, **{nasty: nasty})
     )
     with Terminal([*TRACETUI, path], 160, 45) as terminal:
-        for key, shown in (("", "[/oops]"), ("s", "Most time"), ("t", "Outcome"), ("\r\r", "esc back")):
+        for key, shown in (("", "[/oops]"), ("s", "Most time"), ("t", "Headline"), ("\r\r", "esc back")):
             terminal.send(key)
             terminal.wait_for(shown)
         assert not re.search("\x1b]0;owned|owned\x07|\x9b|\u202e", terminal.written.decode(errors="ignore"))
