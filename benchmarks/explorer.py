@@ -72,7 +72,7 @@ def conversation(traces: Traces) -> Iterator[Figure]:
             session.wait_until_idle()
             session.send("v")
             sent_at = time.perf_counter()
-            openings.append((session.written_at(b"assistant", b"pager") - sent_at) * 1000)
+            openings.append((session.written_at(b"assistant", b"Conversation") - sent_at) * 1000)
             session.send("v")
         yield at_most("opening the conversation, worst", max(openings), 100, " ms")
         for view, key in (("tree", "g"), ("conversation", "v")):
