@@ -18,8 +18,9 @@ from tracetui.sources.source import CHUNK_BYTES
 
 _SUFFIX = ".expected.json"
 EXPECTED = {
-    path.with_name(path.name.removesuffix(_SUFFIX)): json.loads(path.read_bytes())
+    path.parent / expected.get("input", path.name.removesuffix(_SUFFIX)): expected
     for path in sorted(FIXTURES.glob(f"*/*{_SUFFIX}"))
+    for expected in [json.loads(path.read_bytes())]
 }
 READABLE = [path for path, expected in EXPECTED.items() if not expected.get("refused")]
 UNCOMPRESSED = [path for path in READABLE if path.suffix != ".gz"]

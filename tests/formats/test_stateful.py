@@ -20,8 +20,9 @@ class Diary(StatefulFormat):
 
     WRAPPER_KEYS = ("entries",)
 
-    def __init__(self, source_name, named_by):
-        super().__init__(source_name, named_by)
+    def __init__(self, origin, named_by):
+        super().__init__(origin, named_by)
+        source_name = origin.name
         self.run = named_by.run if named_by else Path(source_name).stem
         self.parent = named_by.callers[Path(source_name)] if named_by else None
         self.callers, self.current, self.unshown = {}, None, None
@@ -38,7 +39,7 @@ class Diary(StatefulFormat):
             self.current = name
             self.unshown = HeldEvent(line, SpanStart(self.run, name, name, "tool", at_ms, self.parent))
             if "see" in entry:
-                self.callers[Path(self.source_name).with_name(entry["see"])] = name
+                self.callers[Path(self.origin.name).with_name(entry["see"])] = name
 
     def pause(self):
         held, self.unshown = self.unshown, None
@@ -79,7 +80,7 @@ def test_each_source_has_its_own_state_and_its_end(write):
 
 
 def test_companions_are_read_once_and_need_not_exist(write):
-    write(entry("c", 2, see="main.jsonl"), name="inner.jsonl")
+    write(entry("c", 2, see="outer.jsonl"), name="inner.jsonl")
     write(entry("b", 1, see="inner.jsonl"), name="outer.jsonl")
     path = write(entry("a", 0, see="outer.jsonl"), entry("d", 3, see="absent.jsonl"), name="main.jsonl")
     with load([str(path)]) as loader:

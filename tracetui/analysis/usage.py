@@ -126,6 +126,8 @@ class Usage:
         else:
             repeats_tokens, repeats_cost = bool(any_in or any_out), bool(any_cost)
         kept = Amounts() if repeats_tokens else own
+        if own.input_tokens is None and not any_out:
+            kept = own  # Only the agent knows the output of its calls.
         self._corrected[holder] = kept._replace(cost_usd=None if repeats_cost else own.cost_usd)
 
     def _drop_repeats_beside(self, agents: list[Span], model_calls: list[Span]) -> None:
@@ -183,7 +185,8 @@ def count_usage(trace: Trace, calls: Calls) -> Job[Usage]:
         [call for call in model_calls if call not in calls.wrappers] if calls.wrappers else model_calls
     )
     has_tokens = usage.total.input_tokens is not None or usage.total.output_tokens is not None
-    usage.is_complete = not usage.lacking and (has_tokens or not model_calls)
+    says_so = any(span.attributes.lacks_usage for span in (trace.first, *model_calls))
+    usage.is_complete = not (usage.lacking or says_so) and (has_tokens or not model_calls)
     return usage
 
 

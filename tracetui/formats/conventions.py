@@ -82,6 +82,10 @@ def _is_cut_off(reasons: Any) -> bool | None:
     return bool(_TOKEN_LIMIT.search(str(reasons))) or None
 
 
+def _is_false(value: Any) -> bool | None:
+    return value is False or None
+
+
 def _is_stated(value: Any) -> bool | None:
     return value not in (None, "", 0, "0") or None
 
@@ -172,6 +176,9 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     ("dependency", _dependency, "dependency"),
     ("depends_on", _identifiers, "dependsOn depends_on"),
     ("heartbeat_ms", _amount, "heartbeatMs heartbeat_ms"),
+    ("has_estimated_time", _is_stated, "estimatedTime"),
+    ("lacks_usage", _is_false, "usageComplete"),
+    ("hides_retries", _is_false, "retriesRecorded"),
     ("cache_age_ms", _amount, "cacheAgeMs cache_age_ms"),
 ]
 _MEANINGS = {key: (field, read) for field, read, keys in _TABLE for key in keys.split()}

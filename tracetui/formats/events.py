@@ -91,6 +91,8 @@ class SpanRecord(_Event, tag="span"):
     """Why the trace's producer is gone, where a format has no event of its own to say it."""
     is_part: bool = False
     """Other records with the same id add to this one instead of repeating it."""
+    is_revisable: bool = False
+    """A later record with the same id takes this one's place, even to open the span again."""
 
 
 class Unreadable(Struct):

@@ -22,7 +22,12 @@ from tracetui.formats.spans import (
     otlp,
     zipkin,
 )
-from tracetui.formats.stateful import HeldEvent, StatefulFormat
+from tracetui.formats.stateful import HeldEvent, Origin, StatefulFormat
+from tracetui.formats.transcripts.atif import Atif
+from tracetui.formats.transcripts.chat_messages import ChatMessages
+from tracetui.formats.transcripts.claude_code import ClaudeCode
+from tracetui.formats.transcripts.codex import Codex
+from tracetui.formats.transcripts.gemini_cli import GeminiCli
 from tracetui.formats.values import dicts_in
 
 
@@ -42,7 +47,12 @@ FORMATS: tuple[StatelessFormat | type[StatefulFormat], ...] = (
     mlflow,
     langfuse,
     zipkin,
+    ClaudeCode,
+    Codex,
+    GeminiCli,
+    Atif,
     flat,
+    ChatMessages,
 )
 
 # The records of any format may be wrapped in these.
@@ -58,10 +68,13 @@ Found = Event | Unreadable | HeldEvent
 class Formats:
     """Every format, made for one source."""
 
-    def __init__(self, source_name: str, named_by: Self | None = None) -> None:
+    def __init__(self, origin: Origin, named_by: Self | None = None) -> None:
+        self.origin = origin
+        self.owner: StatefulFormat | None = None
+        """The format that has the whole source, if one has."""
         namers = named_by._in_use if named_by else {}
         self._formats: list[StatelessFormat | StatefulFormat] = [
-            entry(source_name, namers.get(entry)) if isinstance(entry, type) else entry for entry in FORMATS
+            entry(origin, namers.get(entry)) if isinstance(entry, type) else entry for entry in FORMATS
         ]
         self._in_use: dict[type, StatefulFormat] = {}
         self._own_wrapper_keys = [key for entry in FORMATS for key in getattr(entry, "WRAPPER_KEYS", ())]
@@ -72,11 +85,16 @@ class Formats:
         return isinstance(value, dict) and any(format_.claims(value) for format_ in self._formats)
 
     def read(self, record: dict[str, Any], line: int) -> Iterable[Found]:
+        if self.owner:
+            return self.owner.read(record, line)
         for format_ in self._formats:
             if format_.claims(record):
                 if isinstance(format_, StatefulFormat):
                     self._in_use[type(format_)] = format_
-                    return format_.read(record, line)
+                    found = format_.read(record, line)
+                    self.owner = format_ if format_.has_whole_source else None
+                    return found
+                self.origin.has_other_records = True
                 return format_.read(record)
         return self._unwrap(record, line)
 
@@ -91,7 +109,7 @@ class Formats:
 
     def wrapper_key(self, keys: Collection[str], list_keys: Collection[str]) -> str | None:
         """Where an object with `keys` holds its records. None if it is one record, whatever it holds."""
-        if any(key in keys for key in _SPAN_ID_KEYS):
+        if self.owner or any(key in keys for key in _SPAN_ID_KEYS):
             return None
         # A format's own list counts even beside an id, which is then the id of the trace.
         candidates = [key for key in self._own_wrapper_keys if key in list_keys]

@@ -1,6 +1,7 @@
 """The base of formats in which a record means something only together with others."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,15 +15,49 @@ class HeldEvent(NamedTuple):
     event: Event | Unreadable
 
 
+class AllInputs:
+    """What the sources of one reading know of each other."""
+
+    def __init__(self) -> None:
+        self.file_names: set[str] = set()
+        """Of those that were named or found in a folder."""
+        self.runs: set[str] = set()
+
+    def has_other(self, mark: str, own_name: str) -> bool:
+        return any(mark in name and name != own_name for name in self.file_names)
+
+    def is_new_run(self, run_id: str) -> bool:
+        is_new = run_id not in self.runs
+        self.runs.add(run_id)
+        return is_new
+
+
+@dataclass
+class Origin:
+    """Where a source comes from, and what has been seen of it."""
+
+    name: str
+    inputs: AllInputs = field(default_factory=AllInputs)
+    has_other_records: bool = False
+    """Whether a format without state has read any."""
+    is_in_array: bool = False
+    arrays_ended: int = 0
+    """An array stands for its items, so this is all that tells two lists apart."""
+
+
 class StatefulFormat:
     """One is made per source. It is paused, ended and asked for companions once it has read a record."""
 
     WRAPPER_KEYS: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, source_name: str, named_by: Self | None) -> None:
-        self.source_name = source_name
+    def __init__(self, origin: Origin, named_by: Self | None) -> None:
+        self.origin = origin
         self.named_by = named_by
         """In a companion file, this format in the source that named it."""
+        self.has_whole_source = False
+        """Once set, it gets every record, claimed or not."""
+        self.wants_no_more = False
+        """Once set, the rest of the source is not read."""
 
     def claims(self, record: dict[str, Any]) -> bool:
         """May depend on the state but must not change it: a record can be offered without being read."""

@@ -178,6 +178,9 @@ class Assembler:
                 self._repeated("duplicate_end", event, RecordRef(records, at), "ended twice")
         elif event.is_part:
             self._merge(trace, span, event, RecordRef(records, at))
+        elif event.is_revisable:
+            _reopen(trace, span)
+            self._replace(trace, span, event, records, at)
         elif finished and span.status == "open":
             self._replace(trace, span, event, records, at)
         elif finished or span.status == "open":
@@ -286,3 +289,10 @@ class Assembler:
         diagnostic = Diagnostic(code, event.trace_id, event.span_id, ref.file, ref.line, message)
         self._forest.report(diagnostic)
         return diagnostic
+
+
+def _reopen(trace: Trace, span: Span) -> None:
+    if span.status == "error":
+        trace.failures.remove(span)
+    trace.ended -= span.status != "open"
+    span.status, span.ended_at_ms, span.end_records, span.end_at = "open", None, None, 0

@@ -52,6 +52,9 @@ class SpanAttributes(Struct, frozen=True, eq=False, gc=False):
     has_exception: bool = False
     """One that is no control flow."""
     has_dropped_data: bool = False
+    has_estimated_time: bool = False
+    lacks_usage: bool = False
+    hides_retries: bool = False
     has_session: bool = False
     has_response_id: bool = False
     has_call_id: bool = False

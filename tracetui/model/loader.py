@@ -1,11 +1,13 @@
 """The one path from inputs to a forest, for finished files, followed files and pipes alike."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from tracetui.errors import TracetuiError
 from tracetui.formats.registry import Formats
+from tracetui.formats.stateful import AllInputs, Origin
 from tracetui.jobs import Job, finish
 from tracetui.model.assembler import Assembler, PendingLimits
 from tracetui.model.diagnostics import Code, Diagnostic
@@ -28,7 +30,7 @@ class Loader:
         self.inputs = inputs
         self.forest = Forest()
         self._assembler = Assembler(self.forest, limits or PendingLimits())
-        self._spool = Spool()
+        self._spool, self._all_inputs = Spool(), AllInputs()
         self._readers: list[Reader] = []
         self._live: set[Reader] = set()
 
@@ -109,7 +111,10 @@ class Loader:
 
     def _add_readers(self, named_by: Formats | None = None) -> None:
         for source in self.inputs.sources[len(self._readers) :]:
-            self._readers.append(Reader(source, Formats(source.name, named_by), self._spool))
+            if not named_by:
+                self._all_inputs.file_names.add(os.path.basename(source.name))
+            formats = Formats(Origin(source.name, self._all_inputs), named_by)
+            self._readers.append(Reader(source, formats, self._spool))
 
     def _drain(self, reader: Reader, clock: Callable[[], float]) -> Job[None]:
         live = reader in self._live or reader.source.written_at() is None

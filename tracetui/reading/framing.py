@@ -99,10 +99,24 @@ class Framer:
                 self._open_arrays.append(window.line)
             elif ahead.startswith(b"]") and self._open_arrays:
                 self._open_arrays.pop()
+                self._formats.origin.arrays_ended += 1
             else:
                 # The first bytes of a byte order mark may yet be followed by the rest.
                 return b"" if b"\xef\xbb".startswith(ahead) else ahead[:1]
             window.position += 1
+            self._formats.origin.is_in_array = bool(self._open_arrays)
+
+    def whole_lines(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The next records, with their lines, for as long as each is a line of its own."""
+        window = self._window
+        with suppress(ValueError, RecursionError):
+            for text in window.lines():
+                record = decode_strictly(text) if text.strip() else None
+                if not isinstance(record, dict | None):
+                    return
+                window.position, window.line = window.position + len(text), window.line + 1
+                if record is not None:
+                    yield window.line - 1, record
 
     def records_like(self, last: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
         """The next records, with their lines, for as long as they open as the object `last` did.

@@ -46,6 +46,8 @@ class Reader:
                 yield found
         self._work = None
         self.caught_up, self.done = self._window.caught_up, self._window.finished
+        if self.formats.owner and self.formats.owner.wants_no_more:
+            self.caught_up = self.done = True
 
     def read_at(self, offset: int, size: int) -> bytes:
         return (self.source.store or self._copy).read_at(offset, size)
@@ -85,6 +87,7 @@ class Reader:
     def _read_window(self) -> Iterator[Batch | ParseError | None]:
         while (found := next(self._objects)) is not None:
             if isinstance(found, Batch):
+                self.formats.origin.has_other_records = True
                 yield from self._lenient.flush()
                 yield found
             elif isinstance(found, ParseError):
@@ -112,5 +115,7 @@ class Reader:
             yield ParseError(part.line, TOO_DEEP if isinstance(error, RecursionError) else NOT_JSON)
             return
         yield from self._lenient.add([(part.line, record)], self.formats.read)
-        if is_short:
+        if self.formats.owner:
+            yield from self._lenient.add(self._framer.whole_lines(), self.formats.read)
+        elif is_short:
             yield from self._lenient.add(self._framer.records_like(part.data), self.formats.read)

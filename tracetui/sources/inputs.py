@@ -33,6 +33,7 @@ class Inputs:
         self._wake = wake
         self._stdin = stdin
         self._by_identity: dict[_Identity, Source] = {}
+        self._companions: set[Path] = set()
         self._at_path: dict[Path, tuple[_Identity, Source]] = {}
 
     def discover(self) -> Job[None]:
@@ -49,9 +50,10 @@ class Inputs:
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.{hint}") from error
 
     def add_companion(self, path: Path) -> None:
-        """Add a file that another one names, if it exists and is new. Raises `Rewritten` on a re-run."""
-        if os.path.isfile(path):
-            self._look_at(path)
+        """Add a file that another one names, once. It is a source of its own even if a folder has it too."""
+        if path not in self._companions and os.path.isfile(path):
+            self._companions.add(path)
+            self.sources.append(Tail(path, follow=self.follow, hold_open=False))
 
     def forget(self, name: str) -> None:
         """Stop reading a file, so that the next `discover` takes it for a new one."""

@@ -23,6 +23,11 @@ def remarks(run: RunView, span: Span, content: Content) -> Iterator[tuple[str, s
         yield "muted", f"Written as {written} and read as {span.status}: {_why_read_otherwise(span)}."
     elif span.attributes.is_paused:
         yield "muted", "The run was paused here."
+    if span.attributes.has_estimated_time:
+        yield (
+            "muted",
+            f"The file does not state its {content.metadata.get('estimatedTime')}; that time is an estimate.",
+        )
     if outside := _outside_parent(span):
         yield "muted", outside
     if not (analysis := run.analysis):

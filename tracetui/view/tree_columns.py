@@ -37,6 +37,8 @@ def _tokens(run: RunView, span: Span) -> Piece:
 def _time(run: RunView, span: Span) -> Piece:
     if so_far := run.open_time(span):
         return so_far
+    if span.attributes.has_estimated_time and span.duration_ms is not None:
+        return "≈" + units.duration(span.duration_ms), "muted"
     return units.duration(span.duration_ms), "faint" if span.duration_ms is None else ""
 
 

@@ -1,0 +1,1 @@
+"""The logs that coding agents and chat programs write of themselves."""
