@@ -105,6 +105,18 @@ def test_a_failed_command_is_walked_to_its_rerun(shown):
     assert spans[failed["recoveredBy"]]["preview"] == failed["preview"]
 
 
+def test_what_a_format_does_not_record_is_not_zero(tracetui):
+    operations = tracetui("stats", CODEX, "--json").json["operations"]
+    assert {each["retries"] for each in operations if each["kind"] == "model"} == {None}
+    assert "not recorded" in tracetui("stats", CODEX).out and "≈" in tracetui("show", CODEX).out
+
+
+def test_a_model_call_shows_what_had_just_been_returned(tracetui, shown):
+    spans = list(shown(CLAUDE)["spans"].values())
+    after = spans[next(at for at, each in enumerate(spans) if each["errorCategory"] == "exit code 1") + 1]
+    assert "AssertionError" in tracetui("show", CLAUDE, "--span", after["spanId"]).out
+
+
 def test_an_unknown_record_passes_and_a_damaged_line_costs_that_line():
     first, *rest = CLAUDE.read_bytes().splitlines(keepends=True)
     found = read(b"".join([first, b'{"type": "new-this-week"}\n{"type": oops\n', *rest]))

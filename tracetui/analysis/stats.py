@@ -31,7 +31,8 @@ class OperationStats(Struct, rename="camel", dict=True):
     model: str | None
     count: int = 0
     errors: int = 0
-    retries: int = 0
+    retries: int | None = 0
+    """None for the model calls of a format that does not record their retries."""
     open: int = 0
     p50_ms: float | None = None
     p95_ms: float | None = None
@@ -71,7 +72,7 @@ class Tally:
         stats.errors += span.status == "error"
         stats.open += span.status == "open"
         if span in links.retry_of or span.attributes.declares_link:
-            stats.retries += is_retry(links, span)
+            stats.retries = (stats.retries or 0) + is_retry(links, span)
         if span.ended_at_ms is not None and span.started_at_ms is not None:
             self._durations.append(span.ended_at_ms - span.started_at_ms)
 
@@ -132,6 +133,7 @@ def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -
 def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
     trace, calls, links, usage = analysis.trace, analysis.calls, analysis.links, analysis.usage
     times, lacking, is_estimated = analysis.self_times, set(usage.lacking), is_priced(usage)
+    hides_retries = trace.first.attributes.hides_retries
     if calls.same_as:
         spans = list(dict.fromkeys(calls.same_as.get(span, span) for span in spans))
     for some in chunks(spans):
@@ -146,6 +148,8 @@ def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]
             if is_several or call.input_tokens or call.output_tokens or call.cost_usd:
                 used = usage.counted(call)
                 tally.add_usage(trace, call, used, price_of(call, used) if is_estimated else None)
+            if hides_retries and call.attributes.kind == "model" and not tally.stats.retries:
+                tally.stats.retries = None
             if call in lacking:
                 tally.stats.usage_complete = False
         yield

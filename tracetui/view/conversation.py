@@ -150,7 +150,10 @@ class RunConversation(Sections):
         values = [part.value for message in reply_of(content, "tool") for part in message.parts]
         result = bare_result(values[0]) if len(values) == 1 else values or None
         block = self._headed(span, [("  " + clip(preview_of(self.analysis, span).text, 200), "")])
-        block.body = partial(_call_lines, arguments, result if span.status != "error" else None, block.value)
+        # An error is often the result, or a line of it.
+        is_in_result = block.value and isinstance(result, str) and block.value in result
+        block.value = None if is_in_result else block.value
+        block.body = partial(_call_lines, arguments, result, block.value)
         block.folded_lines = message_blocks.EDIT_LINES if is_edit(arguments) else message_blocks.RESULT_LINES
         block.value = block.value or (arguments if result is None or is_edit(arguments) else result)
         return block

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
+from tracetui.analysis.call_inputs import arguments_of
+from tracetui.analysis.conversation import reply_of
 from tracetui.analysis.headline import distinct_label, how_recovered
 from tracetui.analysis.history import Exchange, exchange_of
 from tracetui.analysis.prices import price_of
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.formats.conventions import STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
 from tracetui.model.content import Content
@@ -24,6 +27,7 @@ from tracetui.view.text import Line, clean, clip, width_of, wrap
 
 _PANE_LINES = 3
 _PANE_MESSAGES = 8
+_TOOLS_BEFORE = 50
 
 
 @dataclass
@@ -57,6 +61,8 @@ class Details:
         if message := content.error_message:
             lines = partial(data_lines, message, role=self.run.tone(span))
             blocks.append(Block(body=lines, value=message, folded_lines=None if full else _PANE_LINES))
+        if full and analysis and span.kind == "model" and not exchange.prompt:
+            blocks += _results_before(analysis, span)
         blocks += _in_full(exchange) if full else _in_brief(exchange)
         sections: dict[str, Any] = {
             "Metadata": exchange.metadata,
@@ -203,6 +209,22 @@ def _in_full(exchange: Exchange) -> Iterator[Block]:
             not block.title and block.label != ("reasoning", "faint italic") and not exchange.repeated
         )
         yield block
+
+
+def _results_before(analysis: TraceAnalysis, call: Span) -> list[Block]:
+    """Where a model call does not repeat its prompt, the tools' own spans say what it had just seen."""
+    outline, previous = analysis.outline, analysis.history.previous_call(call)
+    between = outline.spans[outline.position(previous) + 1 : outline.position(call)] if previous else []
+    blocks = []
+    for tool in [span for span in between if span.kind == "tool" and span.parent is call.parent][
+        -_TOOLS_BEFORE:
+    ]:
+        content = analysis.content(tool)
+        for part in (part for message in reply_of(content, "tool") for part in message.parts):
+            title = message_blocks.call_title("←", tool.label, arguments := arguments_of(content))
+            body = partial(message_blocks.result_lines, part.value, arguments)
+            blocks.append(Block(title, body, part.value, folded_lines=message_blocks.RESULT_LINES))
+    return blocks and [Block([("── returned since the previous call ", "accent"), RULE]), *blocks]
 
 
 def _in_brief(exchange: Exchange) -> Iterator[Block]:

@@ -63,7 +63,12 @@ STATS_COLUMNS: Sequence[Column[OperationStats]] = (
     Column("Model", lambda stats: stats.model, role=lambda _: "muted", numeric=False, dispensable=7),
     Column("Count", lambda stats: stats.count, count_or_blank),
     Column("Errors", lambda stats: stats.errors, count_or_blank, lambda _: "error"),
-    Column("Retries", lambda stats: stats.retries, count_or_blank, lambda _: "recovered"),
+    Column(
+        "Retries",
+        lambda stats: -1 if stats.retries is None else stats.retries,
+        lambda retries: "not recorded" if retries < 0 else count_or_blank(retries),
+        lambda stats: "faint" if stats.retries is None else "recovered",
+    ),
     Column("p50", lambda stats: stats.p50_ms, units.duration, dispensable=4),
     Column("p95", lambda stats: stats.p95_ms, units.duration),
     Column("Total", lambda stats: stats.total_ms, units.duration, dispensable=1),

@@ -130,10 +130,9 @@ class Agent:
         self, call: Draft, at_ms: float | None, result: Any, status: str = "ok", category: str | None = None
     ) -> None:
         self.open_calls.pop(call, None)
-        is_message = status == "error" and isinstance(result, str)
-        call.record.metadata.pop("result", None)
-        self.note(call, result=None if is_message else result)
-        self._finish(call, at_ms, status, category, result if is_message else None)
+        self.note(call, result=result)
+        message = _telling_line(result, is_command=bool(category)) if status == "error" else None
+        self._finish(call, at_ms, status, category, message)
         self._reach(at_ms)
 
     def end(
@@ -204,6 +203,14 @@ class Agent:
         if not self.span.is_open:
             self.span.record.ended_at_ms = None
             self._finish(self.span, None, "open")
+
+
+def _telling_line(result: Any, *, is_command: bool) -> str | None:
+    """A command says last what went wrong, and a tool first."""
+    if not isinstance(result, str):
+        return None
+    lines = result[-2000:].splitlines()[::-1] if is_command else result[:2000].splitlines()
+    return next((line.strip() for line in lines if line.strip()), None)
 
 
 def usage(
