@@ -74,7 +74,7 @@ def events(draw):
 
 def exported(data, target):
     with tempfile.TemporaryDirectory() as folder:
-        source, copy = Path(folder, "in"), Path(folder, "out")
+        source, copy = Path(folder, "pieces"), Path(folder, "out")
         source.write_bytes(data)
         assert run(["export", str(source), "--to", target, "-o", str(copy)]) == 0
         return copy.read_bytes()

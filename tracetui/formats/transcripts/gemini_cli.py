@@ -159,6 +159,6 @@ def _ending(call: dict[str, Any]) -> tuple[Any, str, str | None]:
         )
     codes = _EXIT_CODE.findall(said[-500:]) if call.get("name") == _SHELL and isinstance(said, str) else []
     status, category = exit_status(codes[-1] if codes else None)
-    if codes:
+    if codes and isinstance(said, str):
         said = said[: said.rindex("Exit Code: ")].removeprefix("Output: ")
     return said, "error" if call["status"] == "error" else status, category
