@@ -69,6 +69,6 @@ def _of_reply(reply: list[Message]) -> Preview:
     parts = [part for message in reply for part in message.parts]
     texts = (part.value for part in parts if part.kind == "text" and isinstance(part.value, str))
     if said := next((text for text in texts if text.strip() and not REDACTED.search(text[:300])), None):
-        return Preview(shortened(said.lstrip("# \n")), is_speech=True)
+        return Preview(shortened(said[:1000].lstrip("# \n").replace("**", "")), is_speech=True)
     names = dict.fromkeys(part.name for part in parts if part.kind == "call")
     return Preview(shortened("→ " + ", ".join(names)) if names else "")
