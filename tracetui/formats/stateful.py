@@ -38,6 +38,8 @@ class Origin:
 
     name: str
     inputs: AllInputs = field(default_factory=AllInputs)
+    is_named: bool = True
+    """Whether the person named it, as a file or a pipe. False if it was found in a folder."""
     has_other_records: bool = False
     """Whether a format without state has read any."""
     is_in_array: bool = False

@@ -113,7 +113,8 @@ class Loader:
         for source in self.inputs.sources[len(self._readers) :]:
             if not named_by:
                 self._all_inputs.file_names.add(os.path.basename(source.name))
-            formats = Formats(Origin(source.name, self._all_inputs), named_by)
+            is_named = self.inputs.is_named(source)
+            formats = Formats(Origin(source.name, self._all_inputs, is_named), named_by)
             self._readers.append(Reader(source, formats, self._spool))
 
     def _drain(self, reader: Reader, clock: Callable[[], float]) -> Job[None]:

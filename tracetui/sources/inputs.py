@@ -27,6 +27,7 @@ class Inputs:
     def __init__(self, names: Sequence[str], wake: Callable[[], None] | None = None, stdin: int = 0) -> None:
         """Follow `names` if there is a `wake` to call on news from a pipe; else read them to their ends."""
         self.names = list(dict.fromkeys(names))
+        self._named = {"stdin" if name == STDIN else str(Path(name)) for name in names}
         self.follow = wake is not None
         self.sources: list[Source] = []
         self.has_pipe = False
@@ -48,6 +49,9 @@ class Inputs:
             similar = isinstance(error, FileNotFoundError) and similar_file(str(error.filename))
             hint = f" Did you mean {similar}?" if similar else ""
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.{hint}") from error
+
+    def is_named(self, source: Source) -> bool:
+        return source.name in self._named
 
     def add_companion(self, path: Path) -> None:
         """Add a file that another one names, once. It is a source of its own even if a folder has it too."""
