@@ -12,7 +12,7 @@ from tracetui.model.content import content_of
 from tracetui.model.loader import Loader, load
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.tail import Rewritten
-from tracetui.sources.watch import POLL_SECONDS, Watcher
+from tracetui.sources.watch import POLL_SECONDS, Hints, Watcher
 
 
 @pytest.fixture
@@ -145,8 +145,8 @@ def test_growth_is_found_by_looking_when_no_event_and_no_time_tell_of_it(follow,
 
 
 def test_a_write_wakes_the_watcher(write):
-    path, woken = write(started("a")), threading.Event()
-    watcher = Watcher([str(path)], woken.set)
+    path, woken, hints = write(started("a")), threading.Event(), Hints()
+    watcher = Watcher([str(path)], woken.set, lambda: hints)
     try:
         # The watch begins some time after its thread does.
         assert any(append(path, "") or woken.wait(0.05) for _ in range(200))

@@ -10,6 +10,7 @@ from tracetui.cli import output
 from tracetui.cli.selection import files_argument, json_option, read_inputs, run_options
 
 FAILED = 1
+_STDOUT = 1
 
 
 @click.command("check")
@@ -50,7 +51,8 @@ def command(
     if folder and folder.is_dir() and any(os.path.isdir(name) and folder.samefile(name) for name in files):
         raise input_as_output(folder)
     contract = load_contract(contract_file)
-    loader = read_inputs(files)
+    # What this check writes, or an earlier one wrote, may lie in the folder that it reads.
+    loader = read_inputs(files, skip=[Path(contract_file), _STDOUT, *([folder] if folder else [])])
     report = check_runs(contract, loader.forest, trace_id, last=last)
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
     baseline = [file for rule in contract.rules for file in rule.files]
@@ -72,9 +74,8 @@ def command(
             output.print_lines(report_lines(report))
     for warning in report.warnings:
         output.warn(f"warning: {warning}")
-    for source in loader.inputs.sources:
-        if os.path.isfile(source.name) and not os.path.getsize(source.name):
-            output.warn(f"warning: {source.name} is empty, so it has no run to check")
+    for name in loader.empty_files():
+        output.warn(f"warning: {name} is empty, so it has no run to check")
     if kept:
         output.warn(f"Saved {counted(len(kept), 'failing run')} in {folder}.")
     if not report.passed:

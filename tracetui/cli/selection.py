@@ -9,6 +9,8 @@ import click
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from tracetui.analysis.query import Query
     from tracetui.model.loader import Loader
     from tracetui.model.trace import Trace
@@ -48,10 +50,13 @@ def inputs_named(files: Sequence[str]) -> Sequence[str]:
     return files or ["-"]
 
 
-def read_inputs(files: Sequence[str]) -> "Loader":
+def read_inputs(files: Sequence[str], skip: "Sequence[Path | int]" = ()) -> "Loader":
+    from tracetui.cli.output import warn
     from tracetui.model.loader import load
 
-    loader = load(inputs_named(files))
+    loader = load(inputs_named(files), skip)
+    if note := loader.passed_over():
+        warn(note)
     click.get_current_context().call_on_close(loader.inputs.close)
     return loader
 

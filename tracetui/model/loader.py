@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NoReturn, Self
 
 from tracetui.errors import TracetuiError
 from tracetui.formats.registry import Formats
@@ -12,17 +13,21 @@ from tracetui.jobs import Job, finish
 from tracetui.model.assembler import Assembler, PendingLimits
 from tracetui.model.diagnostics import Code, Diagnostic
 from tracetui.model.forest import Forest
+from tracetui.model.revisions import Revision, revisable_runs
 from tracetui.reading import sniff_input
 from tracetui.reading.framing import ParseError
 from tracetui.reading.reader import Reader
 from tracetui.reading.records import Batch
 from tracetui.sources.inputs import Inputs
+from tracetui.sources.source import Source
 from tracetui.sources.spool import Spool
 from tracetui.sources.tail import Rewritten
 
 # After this long without a write, what is unfinished is reported as a fault.
 # A model call can take minutes.
 QUIET_SECONDS = 300
+# A session that was written this recently may be about to find a sub-agent's file.
+_LIVELY_SECONDS = 10
 
 
 class Loader:
@@ -31,7 +36,13 @@ class Loader:
         self.forest = Forest()
         self._assembler = Assembler(self.forest, limits or PendingLimits())
         self._spool, self._all_inputs = Spool(), AllInputs()
-        self._readers: list[Reader] = []
+        self._readers: dict[Source, Reader] = {}
+        self._unreadable: set[Path] = set()
+        self._was_cut_short = False
+        self._revisable: dict[Source, set[str] | None] = {}
+        """The runs of each followed source that has given nothing but revisable spans."""
+        self._revisions: dict[str, Revision] = {}
+        inputs.on_replaced = self._await_revision
         self._live: set[Reader] = set()
 
     def __enter__(self) -> Self:
@@ -43,21 +54,29 @@ class Loader:
     def catch_up(self, clock: Callable[[], float] = time.monotonic) -> Job[None]:
         """Read what the inputs hold now. Raises `Rewritten` if they no longer hold what was read."""
         try:
-            yield from self.inputs.discover()
-            self._add_readers()
+            changed = yield from self.inputs.discover()
+            self._report_unreadable()
+            due = self._due(None if self._was_cut_short else changed)
+            self._was_cut_short = True
             # Companions join the list while it is walked, and so are read in the same pass.
-            for reader in self._readers:
+            for source in due:
+                reader = self._readers.get(source) or self._add_reader(source)
                 if not reader.done:
-                    yield from self._drain(reader, clock)
+                    try:
+                        yield from self._drain(reader, clock)
+                    except Rewritten:
+                        self.inputs.replace(source)
                     yield
                 for path in reader.formats.companions():
-                    self.inputs.add_companion(path)
-                    self._add_readers(named_by=reader.formats)
-        except Rewritten as rewritten:
-            if not self.inputs.has_pipe:
-                raise
-            # A pipe cannot be read again, so starting over would lose it.
-            self.inputs.forget(str(rewritten))
+                    if companion := self.inputs.add_companion(path):
+                        self._add_reader(companion, reader.formats)
+                        due.append(companion)
+            for name, revision in self._revisions.items():
+                if revision.is_overdue:
+                    raise Rewritten(name)
+            if self.inputs.follow:
+                yield from self.inputs.tidy(self._spool)
+            self._was_cut_short = False
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename or 'the input'}: {error.strerror}.") from error
         self._assembler.evict(clock())
@@ -76,17 +95,37 @@ class Loader:
 
     def is_quiet(self, seconds: float = QUIET_SECONDS) -> bool:
         written_at = self.written_at()
-        return written_at is not None and time.time() - written_at >= seconds
+        return not self._spool.is_full and written_at is not None and time.time() - written_at >= seconds
 
     def torn_lines(self) -> Iterator[Diagnostic]:
         """The records that followed inputs end inside of, for now."""
-        for reader in self._readers:
-            if error := reader.unfinished():
+        for reader in list(self._readers.values()):
+            if (error := reader.unfinished()) and reader.source.name not in self._revisions:
                 yield _diagnostic(reader, error)
+
+    def passed_over(self) -> str | None:
+        """One sentence on the files of a folder that are sound JSON and hold no trace."""
+        names = [each.name for each in self._readers.values() if each.candidate and each.candidate.errors]
+        if len(names) < 2:
+            return f"Passed over {names[0]}, which holds no trace." if names else None
+        more = f" and {len(names) - 3:,} more" if names[3:] else ""
+        return f"Passed over {len(names):,} JSON files that hold no trace: {', '.join(names[:3])}{more}."
+
+    def empty_files(self) -> list[str]:
+        """But for those beside a coding agent's sessions, where one that was never used is empty."""
+        readers = self._readers.values()
+        with_sessions = {os.path.dirname(reader.name) for reader in readers if reader.formats.owner}
+        return [
+            reader.name
+            for reader in readers
+            if not reader.head and os.path.isfile(reader.source.name)
+            if reader.formats.origin.is_named or os.path.dirname(reader.name) not in with_sessions
+        ]
 
     def why_empty(self) -> str:
         """One sentence on why there are no spans."""
-        reader = next((reader for reader in self._readers if reader.head.strip()), None)
+        filled = (reader for reader in self._readers.values() if reader.head.strip())
+        reader = min(filled, key=lambda reader: reader.candidate is not None, default=None)
         if reader is None:
             names = ", ".join(source.name for source in self.inputs.sources[:3])
             where = ", ".join(self.inputs.names)
@@ -100,6 +139,7 @@ class Loader:
             next(iter(self.forest.diagnostics.kept), None)
             or next(self.torn_lines(), None)
             or next(ends, None)
+            or next(iter(reader.candidate.errors if reader.candidate else ()), None)
         )
         complaint = f"at line {first.line}, {first.message[0].lower()}{first.message[1:]}" if first else None
         return sniff_input.explain(reader.name, reader.head, complaint)
@@ -109,36 +149,98 @@ class Loader:
         self._spool.close()
         self.forest.release()
 
-    def _add_readers(self, named_by: Formats | None = None) -> None:
-        for source in self.inputs.sources[len(self._readers) :]:
-            if not named_by:
-                self._all_inputs.file_names.add(os.path.basename(source.name))
-            is_named = self.inputs.is_named(source)
-            formats = Formats(Origin(source.name, self._all_inputs, is_named), named_by)
-            self._readers.append(Reader(source, formats, self._spool))
+    def _due(self, changed: set[Source] | None) -> list[Source]:
+        """The sources to read now: all, or those that are new, have changed or are lively."""
+        sources = self.inputs.sources
+        self._readers = {source: self._readers[source] for source in sources if source in self._readers}
+        self._live.intersection_update(self._readers.values())
+        new = dict.fromkeys(source for source in sources if source not in self._readers)
+        # All names come first: a sub-agent's file stands back if its session's is among them.
+        self._all_inputs.file_names.update(os.path.basename(source.name) for source in new)
+        if changed is None:
+            return list(sources)
+        since = time.time() - _LIVELY_SECONDS
+        return [
+            each
+            for each in sources
+            if each in new or each in changed or (each.written_at() or since) >= since
+        ]
+
+    def _add_reader(self, source: Source, named_by: Formats | None = None) -> Reader:
+        origin = Origin(source.name, self._all_inputs, self.inputs.is_named(source))
+        self._readers[source] = Reader(source, Formats(origin, named_by), self._spool)
+        return self._readers[source]
+
+    def _report_unreadable(self) -> None:
+        for path in sorted(self.inputs.unreadable.keys() - self._unreadable):
+            self._unreadable.add(path)
+            name, why = str(path).encode(errors="replace").decode(), self.inputs.unreadable[path]
+            self.forest.report(Diagnostic("bad_line", None, None, name, 1, f"It cannot be opened: {why}."))
+            self.forest.version += 1
 
     def _drain(self, reader: Reader, clock: Callable[[], float]) -> Job[None]:
-        live = reader in self._live or reader.source.written_at() is None
+        source, revision = reader.source, self._revisions.get(reader.source.name)
+        live = reader in self._live or source.written_at() is None
         while True:
+            self._spool.make_room()
             for found in reader.read():
-                if isinstance(found, Batch):
-                    self._assembler.apply(*found, clock() if live else None)
+                if revision and isinstance(found, Batch):
+                    revision.add(found)
+                elif revision:
+                    self._start_over(source)
+                elif isinstance(found, Batch):
+                    self._apply(source, found, clock() if live else None)
                     yield
                 else:
+                    self.inputs.in_use.add(source)
+                    self._revisable[source] = None
                     self.forest.report(_diagnostic(reader, found))
                     self.forest.version += 1
                     if not self.forest.version % 256:
                         yield
             if reader.caught_up:
-                if self.inputs.follow:
-                    self._live.add(reader)
-                return
+                break
+            yield
+        if self.inputs.follow:
+            self._live.add(reader)
+        if revision and revision.batches and not reader.unfinished():
+            yield from self._revise(source, revision)
+
+    def _apply(self, source: Source, batch: Batch, arrived_at: float | None) -> None:
+        self.inputs.in_use.add(source)
+        if self.inputs.follow and (runs := self._revisable.setdefault(source, set())) is not None:
+            if more := revisable_runs(batch):
+                runs |= more
+            else:
+                self._revisable[source] = None
+        self._assembler.apply(*batch, arrived_at)
+
+    def _await_revision(self, source: Source) -> None:
+        runs = self._revisable.pop(source, None)
+        if runs and not self.inputs.has_pipe and not self.inputs.is_companion(source):
+            self.inputs.in_use.discard(source)
+            self._revisions[source.name] = Revision(self._readers[source].name, runs)
+        if revision := self._revisions.get(source.name):
+            # Or the new version would take its own runs for copies.
+            self._all_inputs.runs -= revision.runs.union(*filter(None, map(revisable_runs, revision.batches)))
+            revision.batches.clear()
+
+    def _revise(self, source: Source, revision: Revision) -> Job[None]:
+        if not revision.continues(self.forest):
+            self._start_over(source)
+        del self._revisions[source.name]
+        for batch in revision.batches:
+            self._apply(source, batch, None)
             yield
 
+    def _start_over(self, source: Source) -> NoReturn:
+        self.inputs.in_use.add(source)
+        raise Rewritten(source.name)
 
-def load(names: Sequence[str]) -> Loader:
+
+def load(names: Sequence[str], skip: Iterable[Path | int] = ()) -> Loader:
     """Read inputs to their ends. Raises `TracetuiError` if they cannot be read or hold no span."""
-    loader = Loader(Inputs(names))
+    loader = Loader(Inputs(names, skip=skip))
     try:
         finish(loader.catch_up())
         if not loader.forest.traces:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tracetui.formats.json_text import TOO_DEEP, decode
 from tracetui.formats.registry import Formats
+from tracetui.reading.candidate import Candidate
 from tracetui.reading.framing import NOT_JSON, Framer, ParseError, Part
 from tracetui.reading.lenient import LenientRoute
 from tracetui.reading.records import Batch
@@ -24,6 +25,8 @@ class Reader:
         self.head = b""
         self.caught_up = False
         self.done = False
+        self.candidate = None if formats.origin.is_named else Candidate(self)
+        """Set while the file may be passed over."""
         self._copy = Copy(spool)
         self._window = ByteWindow(self, reach)
         self._typed = TypedRoute(self.name, self, spool)
@@ -38,12 +41,11 @@ class Reader:
         self.caught_up = False
         if self._work is None:
             self._receive()
-            self._work = self._read_arrivals()
+            self._work = self._unless_passed_over(self._read_arrivals())
         for found in self._work:
             if found is None:
                 return
-            if isinstance(found, Batch) or self._is_news(found):
-                yield found
+            yield found
         self._work = None
         self.caught_up, self.done = self._window.caught_up, self._window.finished
         if self.formats.owner and self.formats.owner.wants_no_more:
@@ -54,6 +56,30 @@ class Reader:
 
     def unfinished(self) -> ParseError | None:
         return None if self.done else self._framer.unfinished()
+
+    def _unless_passed_over(
+        self, arrivals: Iterator[Batch | ParseError | None]
+    ) -> Iterator[Batch | ParseError | None]:
+        for found in arrivals:
+            if isinstance(found, ParseError) and not self._is_news(found):
+                continue
+            is_claimed = self.formats.origin.has_other_records or self.formats.owner
+            if self.candidate and found is not None:
+                if isinstance(found, ParseError) and not is_claimed:
+                    self.candidate.hold(found)
+                    continue
+                yield from self._stop_holding_back(self.candidate)
+            yield found
+        window = self._window
+        is_at_rest = window.finished or (window.caught_up and not self.unfinished())
+        if self.candidate and is_at_rest:
+            is_sound = not self.source.damage and (yield from self.candidate.is_sound(window.size))
+            if not is_sound:
+                yield from self._stop_holding_back(self.candidate)
+
+    def _stop_holding_back(self, candidate: Candidate) -> Iterator[ParseError]:
+        self.candidate = None
+        return candidate.all_errors()
 
     def _is_news(self, error: ParseError) -> bool:
         """A line has an error once, however many of its records share it, and so has a torn record."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from textual.app import SystemCommand
 
-from tracetui.sources.watch import POLL_SECONDS, Watcher, poll_seconds
+from tracetui.sources.watch import POLL_SECONDS, Watcher
 from tracetui.tui import keys, themes, workarounds
 from tracetui.tui.screens.confirm_quit import ConfirmQuit
 from tracetui.tui.screens.explorer import ExplorerScreen
@@ -82,12 +82,12 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
     async def _keep_up(self) -> None:
         state, feed = self.state, self.state.feed
         feed.on_news = partial(self._wake, asyncio.get_running_loop())
-        watcher = Watcher(feed.names, feed.on_news)
+        watcher = Watcher(feed.names, feed.on_news, lambda: feed.loader.inputs.hints)
         try:
             while not state.refusal:
                 self._news.clear()
                 if time.monotonic() >= self._poll_at and feed.poll(state.scheduler):
-                    self._poll_at = time.monotonic() + poll_seconds(len(feed.loader.inputs.sources))
+                    self._poll_at = time.monotonic() + feed.loader.inputs.poll_seconds
                 else:
                     state.scheduler.step()
                 wait = self._draw_if_due()
