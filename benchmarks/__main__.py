@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import commands, explorer, peer, soak
+from benchmarks import commands, explorer, peer, sessions, soak
 from benchmarks.bench import Figure, Traces
 
 
@@ -25,6 +25,7 @@ SECTIONS = {
         explorer.keys,
         explorer.extremes,
         explorer.conversation,
+        sessions.sessions,
         commands.million,
         commands.shapes,
         commands.formats,

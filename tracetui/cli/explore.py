@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import click
@@ -12,6 +13,7 @@ from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
     from tracetui.analysis.query import Query
+    from tracetui.discovery.catalogue import Entry
     from tracetui.model.assembler import PendingLimits
     from tracetui.view.child_process import ChildProcess
     from tracetui.view.palette import Scheme
@@ -61,7 +63,10 @@ def command(
     pending_ttl: float,
     pending_limit: int,
 ) -> None:
-    """Explore the files and follow them (the default command)."""
+    """Explore the files and follow them (the default command).
+
+    Without FILES it lists the traces and the coding agents' sessions that there are to open.
+    """
     if not has_terminal():
         from tracetui.cli import output, show
 
@@ -71,9 +76,16 @@ def command(
         return
     from tracetui.model.assembler import PendingLimits
 
-    limits = PendingLimits(pending_ttl, pending_limit)
+    limits, title = PendingLimits(pending_ttl, pending_limit), None
+    if not files and os.isatty(0):
+        if not (entry := _pick(theme)):
+            return
+        files = (entry.place.path if entry.place.program else os.path.relpath(entry.place.path),)
+        # A session's file is named by an id.
+        title = entry.about.title if entry.about and entry.place.program else None
     open_explorer(
         inputs_named(files),
+        title=title,
         contract=contract,
         trace_id=trace_id,
         span_id=span_id,
@@ -135,6 +147,25 @@ def open_explorer(
             raise click.exceptions.Exit(app.return_code)
     if state.refusal:
         raise TracetuiError(state.refusal)
+
+
+def _pick(theme: str | None) -> "Entry | None":
+    from tracetui.discovery.catalogue import Catalogue
+    from tracetui.tui import workarounds
+    from tracetui.tui.screens.picker import PickerApp
+    from tracetui.view.picker import Picker
+
+    try:
+        picker = Picker(Catalogue(Path.cwd()))
+    except OSError as error:
+        raise TracetuiError(f"Cannot read the current folder: {error.strerror}.") from error
+    picker.work(_WARM_UP_SECONDS)
+    workarounds.share_the_interpreter()
+    app = PickerApp(picker, _scheme(theme))
+    app.run()
+    if app.return_code:
+        raise click.exceptions.Exit(app.return_code)
+    return app.picker_screen.choice
 
 
 def _scheme(theme: str | None) -> "Scheme":

@@ -40,11 +40,11 @@ class _Commands(click.Group):
         return import_module(f"tracetui.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_piped = not args and sys.stdin is not None and not sys.stdin.isatty()
+        is_bare = not args and not ctx.resilient_parsing and _has_pipe_or_terminal()
         names_no_command = args and args[0] not in (*COMMANDS, "-h", "--help", "--version")
         if names_no_command and not ctx.resilient_parsing:
             _refuse_a_slip(args[0])
-        if names_no_command or (is_piped and not ctx.resilient_parsing):
+        if names_no_command or is_bare:
             args = ["explore", *args]
         return super().parse_args(ctx, args)
 
@@ -58,6 +58,12 @@ class _Commands(click.Group):
         if not incomplete.startswith("-"):
             return [*words, CompletionItem(incomplete, type="file")]
         return words + explore.shell_complete(click.Context(explore, help_option_names=[]), incomplete)
+
+
+def _has_pipe_or_terminal() -> bool:
+    from tracetui.cli.explore import has_terminal
+
+    return sys.stdin is not None and (not sys.stdin.isatty() or has_terminal())
 
 
 def _refuse_a_slip(word: str) -> None:
@@ -79,7 +85,8 @@ def _refuse_a_slip(word: str) -> None:
 def cli() -> None:
     """Explore the traces of AI agents, and check them in CI.
 
-    `tracetui FILE...` opens the explorer and follows the files as they grow.
+    `tracetui FILE...` opens the explorer and follows the files as they grow. `tracetui` alone
+    lists the traces here, and this project's sessions of Claude Code, Codex and Gemini CLI.
     """
 
 

@@ -1,6 +1,6 @@
 """The base of every pane: lines of styled text on Textual's Line API, with a scroll bar and selection."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from typing import cast
 
@@ -25,15 +25,13 @@ _WHEEL_ROWS = 3
 _SCROLL_BAR_PAGES = 100
 
 
-class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
+class LinePane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     """A subclass gives `lines`. To scroll, it also keeps its own place: see `position` and `action_move`."""
 
     BINDINGS = [*keys.MOVE]
-    needs_run = False
 
-    def __init__(self, state: ExplorerState, id: str | None = None) -> None:
+    def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
-        self.state = state
         self._lines: list[Line] = []
         self._drawn_size = Size(0, 0)
         self._titles: tuple[Line, Line] = [], []
@@ -41,14 +39,11 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     @property
     def exists(self) -> bool:
         """A pane with nothing to be about is not drawn, takes no room and gets no keys."""
-        return self.state.run is not None or not self.needs_run
+        return True
 
-    @property
-    def run(self) -> OpenRun:
-        """Without a run, the action that asked for it ends here."""
-        if not self.state.run:
-            raise SkipAction
-        return self.state.run
+    def user_input(self) -> AbstractContextManager[None]:
+        """Surrounds what the mouse does."""
+        raise NotImplementedError
 
     def lines(self, width: int, height: int) -> list[Line]:
         """What is on screen."""
@@ -137,7 +132,7 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         """The scroll bar was dragged or clicked, or a selection has reached an edge."""
         first, after, total = self.position()
-        with self.state.user_input(), suppress(SkipAction):
+        with self.user_input(), suppress(SkipAction):
             if new_value >= self.max_scroll_y:
                 self.action_last()
             else:
@@ -153,7 +148,7 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self and (offset := event.get_content_offset(self)):
-            with self.state.user_input(), suppress(SkipAction):
+            with self.user_input(), suppress(SkipAction):
                 if self.click_at(*offset) and event.chain == 2:
                     self.app.simulate_key("enter")
 
@@ -182,6 +177,30 @@ class Pane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
         """A string would be read as markup."""
         scheme = cast(Scheme, self.app.theme)
         return Text.assemble(*((clean(text), style(roles, scheme)) for text, roles in line))
+
+
+class Pane(LinePane):
+    """One of the explorer's."""
+
+    needs_run = False
+
+    def __init__(self, state: ExplorerState, id: str | None = None) -> None:
+        super().__init__(id)
+        self.state = state
+
+    @property
+    def exists(self) -> bool:
+        return self.state.run is not None or not self.needs_run
+
+    @property
+    def run(self) -> OpenRun:
+        """Without a run, the action that asked for it ends here."""
+        if not self.state.run:
+            raise SkipAction
+        return self.state.run
+
+    def user_input(self) -> AbstractContextManager[None]:
+        return self.state.user_input()
 
 
 @lru_cache(maxsize=1024)

@@ -1,0 +1,1 @@
+"""What there is to open: trace files nearby, and the sessions of coding agents. It only ever reads."""
