@@ -54,6 +54,8 @@ class Inputs:
         """What was found in a folder and cannot be opened, and why."""
         self.has_pipe = False
         self.hints = Hints()
+        self.poll_seconds = POLL_SECONDS
+        """How often it is worth looking at everything."""
         self._wake = wake
         self._stdin = stdin
         self._skipped = identities(skip)
@@ -71,10 +73,6 @@ class Inputs:
         """When each folder, or a file in it, last changed."""
         self._name_count = 0
         self._swept_at: float | None = None
-
-    @property
-    def poll_seconds(self) -> float:
-        return poll_seconds(len(self.sources) + len(self._folders) + self._name_count // _NAMES_PER_FILE)
 
     def is_named(self, source: Source) -> bool:
         return source in self._named
@@ -101,6 +99,8 @@ class Inputs:
             hint = f" Did you mean {similar}?" if similar else ""
             raise TracetuiError(f"Cannot read {error.filename}: {error.strerror}.{hint}") from error
         self._settle_replacements()
+        places = len(self.sources) + len(self._folders) + self._name_count // _NAMES_PER_FILE
+        self.poll_seconds = poll_seconds(places)
         if is_sweep:
             return None
         return {each[path] for each in (self._at_path, self._companions) for path in changed if path in each}
