@@ -1,13 +1,14 @@
 """Contracts in a test suite."""
 
 import os
+import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from tracetui.analysis.trace_analysis import TraceAnalysis
-from tracetui.contracts.loading import load_contract
+from tracetui.contracts.loading import ContractSource, load_contract
 from tracetui.contracts.report import Report, check_runs
 from tracetui.errors import TracetuiError
 from tracetui.model.forest import Forest
@@ -24,7 +25,7 @@ _MOST_LINES = 60
 _WIDTH = 100
 
 
-def check(contract: StrPath, *files: StrPath, trace: str | None = None, last: bool = False) -> Report:
+def check(contract: ContractSource, *files: StrPath, trace: str | None = None, last: bool = False) -> Report:
     """Judge the runs in `files`. The report is true only if the check passed.
 
     Raises `TracetuiError` if the check cannot be made: no spans, an unreadable file, an invalid contract.
@@ -35,7 +36,7 @@ def check(contract: StrPath, *files: StrPath, trace: str | None = None, last: bo
 
 
 def assert_contract(
-    contract: StrPath, *files: StrPath, trace: str | None = None, last: bool = False
+    contract: ContractSource, *files: StrPath, trace: str | None = None, last: bool = False
 ) -> Report:
     """As `check`, but raises an `AssertionError` with the violations and the tree unless it passes."""
     __tracebackhide__ = True  # pytest then points at the caller.
@@ -45,7 +46,7 @@ def assert_contract(
         for warning in report.warnings:
             warnings.warn(clean(warning), stacklevel=2)
         if not report.passed:
-            raise AssertionError("\n".join(_explanation(report, loader.forest)))
+            raise AssertionError("\n".join(_explanation(report, loader.forest, files)))
     return report
 
 
@@ -55,13 +56,19 @@ def _load(files: Sequence[StrPath]) -> Loader:
     return load([os.fspath(file) for file in files])
 
 
-def _explanation(report: Report, forest: Forest) -> Iterator[str]:
+def _explanation(report: Report, forest: Forest, files: Sequence[StrPath]) -> Iterator[str]:
     yield clean(f"{report.contract}: {summary(report)}")
     yield from _head(report_lines(replace(report, runs=report.failed_runs), with_summary=False))
     traces = [forest.by_id[run.trace_id] for run in report.failed_runs if run.span_count]
     for trace in traces[:_MOST_TREES]:
         yield ""
         yield from _head(Printout(TraceAnalysis(forest, trace), _WIDTH).lines())
+    if traces:
+        names = (os.path.abspath(file) for file in files)
+        yield from (
+            "",
+            clean("To look at it: " + shlex.join(["tracetui", *names, f"--trace={traces[0].id}"])),
+        )
 
 
 def _head(lines: Iterator[Line]) -> Iterator[str]:

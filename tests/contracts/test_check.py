@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -38,6 +39,7 @@ def test_json_report(tracetui):
     }
     run = {"traceId": "run_2", "name": "agent", "passed": False, "spanCount": 7, "violations": [violation]}
     rest = {"contract": str(CONTRACT), "unreadCount": 0, "unreadLines": [], "warnings": []}
+    rest |= {"passRate": 0, "minPassRate": 1}
     assert tracetui("check", CONTRACT, NO_SEARCH, "--json").json == {"passed": False, "runs": [run], **rest}
 
 
@@ -85,7 +87,7 @@ def test_text_from_a_trace_stays_text(tracetui, contract, write, tmp_path):
     assert not set(result.out) & set("\x1b\0\x08\u202e")
     suite = ElementTree.parse(report).find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("3", "2")
-    assert [len(case) for case in suite.iter("testcase")] == [1, 0, 1]
+    assert [len(case.findall("failure")) for case in suite.iter("testcase")] == [1, 0, 1]
     assert "<b>&]]>" in suite.find("testcase/failure").text
 
 
@@ -119,7 +121,7 @@ def test_no_report_overwrites_an_input(tracetui, contract, write, tmp_path):
     before = {file: file.read_bytes() for file in (history, path, rules)}
     for option in [("--keep-failing", tmp_path), *(("--junit", file) for file in before)]:
         result = tracetui("check", rules, path, *option)
-        assert result.status == 2 and "one of the inputs" in result.err
+        assert result.status == 2 and re.search("one of the inputs|is not replaced", result.err)
     assert {file: file.read_bytes() for file in before} == before
 
 

@@ -41,12 +41,12 @@ def test_an_attempt_number_counts_without_the_earlier_spans(checked):
     assert not checked("gates: {max_attempts: 3}", flat("a", attempt=4, status=None))
 
 
-def test_retries_without_times_warn_unless_they_are_declared(checked):
+def test_retries_without_times_cannot_be_judged_unless_they_are_declared(checked):
     records = [flat("a"), flat("x1", "a", name="fetch", status="error")]
     report = checked("gates: {max_attempts: 1}", records, flat("x2", "a", name="fetch"))
-    assert report.passed and "no times" in report.warnings[0]
+    assert "no times" in only(report).message
     report = checked("gates: {max_attempts: 1}", records, flat("x2", "a", name="fetch", retry_of="x1"))
-    assert not report.passed and not report.warnings
+    assert "took 2 attempts" in only(report).message
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_only_a_fallback_is_too_old(checked):
     rules = "gates: {max_fallback_age_ms: 0}"
     assert checked(rules, agent(), span("cache", "a", cacheAgeMs=5))
     assert not checked(rules, agent(("live", "error")), span("cache", "a", cacheAgeMs=5, fallbackFor="c0"))
-    assert "no cacheAgeMs" in checked(rules, agent(), span("cache", "a", kind="fallback")).warnings[0]
+    assert "no cacheAgeMs" in only(checked(rules, agent(), span("cache", "a", kind="fallback"))).message
 
 
 @pytest.mark.parametrize(("percentile", "allowed"), [(1, 0), (50, 0), (51, 1), (90, 4), (95, 5), (100, 5)])
@@ -95,4 +95,4 @@ def test_a_run_is_no_baseline_for_itself(checked, write):
         in only(checked(NORM.format(95, "all"), attempts(5))).message
     )
     write(attempts(5), name="history.jsonl")
-    assert "no baseline but the run itself" in checked(NORM.format(95, "all"), attempts(5)).warnings[0]
+    assert "only run of the baseline" in only(checked(NORM.format(95, "all"), attempts(5))).message

@@ -11,6 +11,7 @@ def test_a_learned_contract_reads_well_and_catches_the_skipped_step(tracetui, co
         "run:",
         "  required_root: agent",
         "  status: ok",
+        "  outcome: clean",
         "  max_depth: 5          # deepest seen 3, plus 2",
         "  max_spans: 12         # most seen 8, plus 50%",
         "  max_tokens: 11025     # most seen 7,350, plus 50%",
@@ -71,3 +72,31 @@ def test_names_that_never_repeat_still_give_a_contract_that_loads(tracetui, cont
     learned = tracetui("learn", path).out
     assert "too many different names" in learned
     assert check(contract(learned), path)
+
+
+def test_ids_and_counters_in_names_do_not_fail_a_rerun(tracetui, contract, write):
+    def run(crew, *steps):
+        return write(agent(*steps, name=f"Crew_{crew}.kickoff"))
+
+    first = run("0b9e3c1a-77d2-4c55-9a10-5f2e8d6b4c01", "Step 1", "Step 2", "gpt-4")
+    rules = contract(tracetui("learn", first).out)
+    rerun = run("f41d8e22-1c0b-4e7a-b3d4-09a6c7e5d8f3", "Step 7", "Step 8", "gpt-4")
+    assert check(rules, rerun) and tracetui("diff", first, rerun).status == 0
+    other = run("f41d8e22-1c0b-4e7a-b3d4-09a6c7e5d8f3", "Stop 1", "Stop 2", "gpt-4")
+    assert not check(rules, other) and tracetui("diff", first, other).status == 1
+
+
+def test_the_outcomes_seen_and_all_better_ones_are_allowed(tracetui, write):
+    assert "outcome: [clean, recovered]\n" in tracetui("learn", write(attempts(2))).out
+
+
+def test_no_cap_is_learned_from_incomplete_figures(tracetui, write):
+    calls = (
+        span("m", "a", kind="model", inputTokens=5, outputTokens=5),
+        span("n", "a", name="m", kind="model"),
+    )
+    assert "max_tokens" not in tracetui("learn", write(agent(), *calls)).out
+
+
+def test_duplicate_spans_are_a_difference(tracetui, write):
+    assert tracetui("diff", write(agent("x")), write(agent("x"), agent("x"))).status == 1

@@ -18,7 +18,17 @@ from tracetui.contracts.loading import load_contract
         ("gates: {max_attempts: null}", 1, "states no rule"),
         ("gates:\n  baseline: old.jsonl", 2, "it belongs under retry_norm"),
         ("run:\n  gates: {}", 2, "it belongs at the top level"),
-        ("run:\n  forbid: [rm]", 2, "it belongs under a span's name"),
+        ("gates:\n  forbid: [rm]", 2, "it belongs under"),
+        ("run:\n  outcome: [clean, recoverd]", 2, "did you mean 'recovered'?"),
+        ("run:\n  max_cost: 1", 2, "did you mean 'max_cost_usd'?"),
+        ("run:\n  max_duration_ms: soon", 2, "must be a number"),
+        ("run:\n  forbid:\n    - were: tool:rm", 3, "did you mean 'where'?"),
+        ("run:\n  forbid:\n    - where: tol:rm", 3, "did you mean tool:?"),
+        ("run:\n  forbid:\n    - where: status:eror", 3, "error"),
+        ("gates:\n  max_repeat: 3", 2, "did you mean 'max_repeats'?"),
+        ("order:\n  - {first: a, than: b}", 2, "did you mean 'then'?"),
+        ("order:\n  - {first: a}", 2, "both first and then"),
+        ("suite:\n  min_pass_rate: 90", 2, "1"),
         ("- run", 1, "must be a mapping"),
         ("run: {status: ok}\nchildern: {}", 2, "did you mean 'children'?"),
         ("run:\n  maxDepth: 3", 2, "did you mean 'max_depth'?"),
@@ -134,7 +144,7 @@ def test_a_mangled_contract_is_judged_by_or_refused(contract):
     rng = random.Random(5)
     sound = (
         CONTRACT.read_bytes()
-        + f"  retry_norm: &n\n    baseline: {PASSING}\nintegrity:\n  no_cycles: no\n".encode()
+        + f"  retry_norm: &n\n    baseline: {NO_SEARCH}\nintegrity:\n  no_cycles: no\n".encode()
     )
     scraps = [
         *(bytes([byte]) for byte in b"\0\t\n\r\x1b\xff[]{}:,-?*&!|>'\"%@#\\ "),

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.contracts.runs import agent
-from tests.support import ROOT
+from tests.support import ROOT, span
 from tracetui.contracts.loading import load_contract
 from tracetui.contracts.rule import RULES
 
@@ -26,8 +26,19 @@ def test_commands_print_what_is_shown(tracetui, monkeypatch, example):
 
 def test_the_reference_contract_loads(contract, write):
     write(agent(), name="history.jsonl")
-    rules = load_contract(contract(blocks("yaml")[0])).rules
+    rules = load_contract(contract(blocks("yaml")[1])).rules
     assert len({rule.place.line for rule in rules if rule.place.owner}) == 3
+
+
+def test_the_first_five_rules_pass_a_good_run_and_fail_a_bad_one(checked):
+    def run(amount, *, lookup_at=10):
+        root = span("a", None, 0, 100, name="support", kind="run", costUsd=0.02)
+        lookup = span("lookup_order", "a", lookup_at, lookup_at + 5, arguments={"order": "A1"})
+        return root, lookup, span("refund", "a", 50, 60, arguments={"amount": amount})
+
+    assert checked(blocks("yaml")[0], *run(20))
+    assert not checked(blocks("yaml")[0], *run(501))
+    assert not checked(blocks("yaml")[0], *run(20, lookup_at=70))
 
 
 def test_every_rule_is_in_the_manual():
@@ -37,5 +48,5 @@ def test_every_rule_is_in_the_manual():
 def test_the_example_test_passes(monkeypatch):
     monkeypatch.chdir(ROOT)
     names = {}
-    exec(blocks("python")[0], names)
+    exec(blocks("python")[1], names)
     names["test_the_agent_takes_the_required_steps"]()

@@ -90,7 +90,7 @@ def test_check_and_diff_both_catch_a_required_child_that_is_taken_away(
     tracetui, contract, write, nodes, data
 ):
     nodes = [nodes[0]._replace(name="agent", metadata={})] + [
-        node._replace(name=f"{node.name} at {node.parent}", kind="tool", status="ok", metadata={})
+        node._replace(name=f"{node.name}@{node.parent}", kind="tool", status="ok", metadata={})
         for node in nodes[1:]
     ]
     names = [node.name for node in nodes]

@@ -171,7 +171,9 @@ def test_rules_that_judge_nothing_warn(checked):
     assert report.passed
     assert ":3: 'plna' under children matched no span" in key and key.endswith("did you mean 'plan'?")
     assert ":4: 'kind:fallbak'" in kind and kind.endswith("did you mean 'kind:fallback'?")
-    assert tokens == "max_tokens cannot judge a run that reports no tokens (run t and 1 more)."
+    assert (
+        tokens == "max_tokens has nothing to judge in a run without model calls or tokens (run t and 1 more)."
+    )
 
 
 def test_a_key_that_matches_in_any_run_does_not_warn(checked):

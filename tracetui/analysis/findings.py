@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from heapq import nlargest, nsmallest
 from itertools import chain
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tracetui.analysis.ancestry import Nearest
-from tracetui.analysis.call_inputs import CallInputs, arguments_of
+from tracetui.analysis.call_inputs import arguments_of
 from tracetui.analysis.calls import Calls
 from tracetui.analysis.conversation import size_of_result
 from tracetui.analysis.links import operation
@@ -77,7 +77,9 @@ def sort_by_agent(trace: Trace, calls: Calls) -> Job[AgentCalls]:
     return found
 
 
-def find_loops(by_agent: AgentCalls, inputs: CallInputs, least: int = _REPEATS) -> Job[list[Loop]]:
+def find_loops(
+    by_agent: AgentCalls, input_of: Callable[[Span], object], least: int = _REPEATS
+) -> Job[list[Loop]]:
     """Inputs are read only where the labels already repeat."""
     loops: list[Loop] = []
     for tools in by_agent.tools.values():
@@ -90,7 +92,7 @@ def find_loops(by_agent: AgentCalls, inputs: CallInputs, least: int = _REPEATS) 
                 keys: list[object] = []
                 for some in chunks(range(first, after), _READS_PER_STEP):
                     # An input that is unknown, or part of a shorter loop, equals no other.
-                    keys += [at if is_taken[at] else inputs.hash_of(tools[at]) or at for at in some]
+                    keys += [at if is_taken[at] else input_of(tools[at]) or at for at in some]
                     yield
                 for start, stop in _cycles(keys, period, least):
                     loops.append(Loop(tools[first + start : first + stop], period))

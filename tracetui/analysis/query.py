@@ -11,7 +11,7 @@ from tracetui.model.attributes import ATTRIBUTES_OF_KIND
 from tracetui.model.span import STATUS_OF, Span
 
 SYNTAX = 'words  "a phrase"  -not  a OR b  tool:bash  status:error  dur>500ms  key=value'
-_FIELDS = ("kind", "status", "name", "model", "tool", "outcome", "session")
+FIELDS = ("kind", "status", "name", "model", "tool", "outcome", "session")
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*")+')
 # `--force`, `-1` and `->` are text.
 _NEGATED = re.compile(r'-(?:[^\W\d]|")')
@@ -108,7 +108,7 @@ def _term(written: str) -> Term:
     if comparison := _NUMBER_COMPARISON.fullmatch(text):
         key, sign, amount, thousands = comparison.groups()
         return Term("value", amount + "e3" * bool(thousands), key, sign)
-    if colon and field in _FIELDS:
+    if colon and field in FIELDS:
         return _field_term(field, value)
     if "=" in text[1:] and "://" not in text.partition("=")[0]:
         key, _, value = text.partition("=")

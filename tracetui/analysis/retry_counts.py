@@ -19,9 +19,30 @@ def is_fallback(links: Links, span: Span) -> bool:
     return span in links.fallback_for or span.attributes.kind == "fallback"
 
 
-def second_tries(analysis: TraceAnalysis) -> list[Span]:
+def strict_links(analysis: TraceAnalysis) -> Links:
+    """For gates: where inputs are not recorded, a tool that is called again may be retried, and counts so."""
+    links, hash_of = analysis.links, analysis.inputs.hash_of
+    unknown = {
+        again: failed
+        for again, failed in links.called_again.items()
+        if not (hash_of(again) and hash_of(failed))
+    }
+    if not unknown:
+        return links
+    strict = Links()
+    strict.after_redirect, strict.called_again = links.after_redirect, unknown
+    for table, found in (
+        (strict.retry_of, links.retry_of | unknown),
+        (strict.fallback_for, links.fallback_for),
+    ):
+        for span, earlier in found.items():
+            strict.add(table, span, earlier, inferred=span in links.inferred or span in unknown)
+    return strict
+
+
+def second_tries(analysis: TraceAnalysis, links: Links) -> list[Span]:
     """Every call that may be a retry or a fallback."""
-    links, same_as = analysis.links, analysis.calls.same_as
+    same_as = analysis.calls.same_as
     spans = (span for span in analysis.trace.spans if span.attributes.declares_link or span in links.inferred)
     return list(dict.fromkeys(same_as.get(span, span) for span in spans))
 
@@ -55,8 +76,8 @@ class RetryHistory:
         """Most first, without the runs that have none."""
         for trace in baseline.traces:
             analysis = TraceAnalysis(baseline, trace)
-            links = declared_only(analysis.links) if declared else analysis.links
-            retries = Counter(span.kind for span in second_tries(analysis) if is_retry(links, span))
+            links = declared_only(analysis.links) if declared else strict_links(analysis)
+            retries = Counter(span.kind for span in second_tries(analysis, links) if is_retry(links, span))
             self._retries[_identity(trace)] = retries
             for kind, count in retries.items():
                 self._counts.setdefault(kind, []).append(count)

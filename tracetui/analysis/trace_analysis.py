@@ -131,7 +131,7 @@ class TraceAnalysis:
     @cached_job
     def loops(self) -> Job[list[Loop]]:
         yield from self.prepare("by_agent")
-        return (yield from find_loops(self.by_agent, self.inputs))
+        return (yield from find_loops(self.by_agent, self.inputs.hash_of))
 
     @cached_property
     def loop_places(self) -> dict[Span, tuple[int, int]]:

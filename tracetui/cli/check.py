@@ -13,12 +13,27 @@ FAILED = 1
 _STDOUT = 1
 
 
+def _clear_report(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Before any other argument can be refused."""
+    if path and not context.resilient_parsing:
+        from tracetui.export.files import clear_report
+
+        clear_report(path)
+    return path
+
+
 @click.command("check")
 @click.argument("contract_file", metavar="CONTRACT", type=click.Path(readable=False))
 @files_argument
 @run_options
 @json_option
-@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Write a JUnit XML report.")
+@click.option(
+    "--junit",
+    type=click.Path(dir_okay=False, path_type=Path),
+    is_eager=True,
+    callback=_clear_report,
+    help="Write a JUnit XML report.",
+)
 @click.option(
     "--keep-failing",
     "folder",
@@ -43,7 +58,7 @@ def command(
     from tracetui.analysis.faults import ends_by_run
     from tracetui.contracts.loading import load_contract
     from tracetui.contracts.report import check_runs
-    from tracetui.export.files import create, file_for, input_as_output, protect_inputs
+    from tracetui.export.files import create, file_for, input_as_output, protect_inputs, protect_other_runs
     from tracetui.export.native_events import evidence_of
     from tracetui.view.units import counted
     from tracetui.view.verdicts import junit_xml, report_lines
@@ -53,20 +68,20 @@ def command(
     contract = load_contract(contract_file)
     # What this check writes, or an earlier one wrote, may lie in the folder that it reads.
     loader = read_inputs(files, skip=[Path(contract_file), _STDOUT, *([folder] if folder else [])])
-    report = check_runs(contract, loader.forest, trace_id, last=last)
+    report = check_runs(contract, loader.forest, trace_id, last=last, with_titles=bool(junit))
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
     baseline = [file for rule in contract.rules for file in rule.files]
     inputs = [contract_file, *baseline, *(source.name for source in loader.inputs.sources)]
     protect_inputs([*kept.values(), *([junit] if junit else [])], inputs)
-    if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_bytes(junit_xml(report))
+    protect_other_runs(kept)
     ends = ends_by_run(loader.forest)
     for run_id, path in kept.items():
         events = evidence_of(loader.forest, run_id, ends.get(run_id, ()))
         with create(path) as file:
-            path.chmod(0o600)  # It may be left from an earlier check, with another mode.
             file.writelines(output.json_bytes(event) + b"\n" for event in events)
+    if junit:
+        with create(junit, 0o666) as file:
+            file.write(junit_xml(report))
     with output.ignore_closed_pipe(sys.stdout):
         if as_json:
             output.print_json(report.as_json())

@@ -11,6 +11,7 @@ import msgspec
 
 from tracetui.cli import output
 from tracetui.cli.selection import files_argument, read_runs, run_options
+from tracetui.errors import TracetuiError
 from tracetui.export import files as out_files
 from tracetui.export.native_events import events_of
 from tracetui.export.otlp_requests import requests_of
@@ -34,6 +35,7 @@ _WRITERS = {"events": events_of, "otlp": requests_of}
 @click.option(
     "--keep", multiple=True, metavar="KEY", help="With --redact, keep this key too; * is a wildcard."
 )
+@click.option("--force", is_flag=True, help="Let --output replace a file that holds a trace.")
 @run_options
 def command(
     files: tuple[str, ...],
@@ -42,6 +44,7 @@ def command(
     folder: Path | None,
     redact: bool,
     keep: tuple[str, ...],
+    force: bool,
     trace_id: str | None,
     last: bool,
 ) -> None:
@@ -62,6 +65,10 @@ def command(
     if file and str(file) != "-":
         targets[file] = traces
     out_files.protect_inputs(targets or [1], [source.name for source in loader.inputs.sources])
+    if folder:
+        out_files.protect_other_runs({runs[0].id: path for path, runs in targets.items()})
+    elif file and not force and out_files.runs_in(file):
+        raise TracetuiError(f"{file} holds a trace; add --force to replace it.")
     for path, runs in targets.items():
         with out_files.create(path) as target:
             write(runs, target)

@@ -21,7 +21,8 @@ def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
         output.warn(
             f"warning: these runs are damaged, so the contract switches off {', '.join(seen.damage)}."
         )
-    if failed := sum(trace.status in ("error", "cancelled") for trace in traces):
+    bad = {run.trace_id for run in seen.tree.runs if run.outcome in ("failed", "stopped", "degraded")}
+    if failed := sum(trace.id in bad or trace.status in ("error", "cancelled") for trace in traces):
         output.warn(
             f"warning: {failed:,} of these runs did not succeed, and the contract lets such runs pass."
         )

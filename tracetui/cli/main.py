@@ -94,6 +94,9 @@ def run(args: list[str]) -> int:
     """Run a command line and return its exit status."""
     from tracetui.cli.output import warn
 
+    if sys.stdout is None:
+        warn("Standard output is closed, so there is nowhere to print the result.")
+        return ERROR
     try:
         try:
             with cli.make_context("tracetui", list(args)) as context:

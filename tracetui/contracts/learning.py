@@ -21,7 +21,7 @@ def study_runs(forest: Forest, prefix: str | None, *, last: bool) -> Examples:
     seen, selectors = Examples([], PathTree(), {}), Selectors()
     integrity = Contract("", rules_in("integrity", None, selectors), selectors)
     for run in chosen_runs(integrity, forest, prefix, last=last):
-        seen.traces.append(run.trace)
+        seen.runs.append(run.analysis)
         if run.trace.spans:
             seen.tree.add(run.analysis)
         for violation in run.verdict().violations:

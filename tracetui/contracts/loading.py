@@ -1,7 +1,9 @@
 """A contract, and how it is read. Whatever could make a check pass by accident is refused, with its line."""
 
+import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from typing import Any
 
 import tracetui.contracts.rules  # noqa: F401
 from tracetui.contracts.rule import RULES, SPAN_SECTIONS, Place, Rule, home_of
@@ -24,9 +26,16 @@ class Contract:
         return [self.rules[index] for index in sorted(indexes)]
 
 
-def load_contract(path: str | os.PathLike[str]) -> Contract:
+ContractSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load_contract(source: ContractSource) -> Contract:
     """Raises `TracetuiError` if the contract, or the baseline that it names, cannot be used."""
-    top, selectors = Document(os.fspath(path)).read(), Selectors()
+    if isinstance(source, Mapping):  # JSON is YAML.
+        document = Document("<contract>", json.dumps(source, indent=1, ensure_ascii=False, default=_plain))
+    else:
+        document = Document(os.fspath(source))
+    top, selectors = document.read(), Selectors()
     values = top.fields(section_names(), home_of)
     rules: list[Rule] = []
     for section in section_names():
@@ -44,6 +53,12 @@ def load_contract(path: str | os.PathLike[str]) -> Contract:
     return Contract(top.file, rules, selectors)
 
 
+def _plain(value: Any) -> Any:
+    return (
+        dict(value) if isinstance(value, Mapping) else sorted(value) if isinstance(value, Set) else str(value)
+    )
+
+
 def section_names() -> list[str]:
     return list(dict.fromkeys(["run", *SPAN_SECTIONS, *(name for rule in RULES for name in rule.sections)]))
 
@@ -56,6 +71,8 @@ def rules_in(
     place = Place(section, {}, selectors)
     if owner:
         place.owner, place.line = selectors.parse(owner), owner.line
+        if place.owner.query:
+            owner.refuse(f"a query cannot be a key of {section}; use it in the lists of the rules.")
     if value:
         place.values = {"": value} if "" in by_key else value.fields(by_key, home_of)
     return [rule(place) for rule in by_key.values()]

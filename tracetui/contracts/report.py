@@ -11,6 +11,7 @@ from tracetui.analysis.faults import ends_by_run
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.loading import Contract
+from tracetui.contracts.rules.suite import MinPassRate
 from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
 from tracetui.model.attributes import STANDARD_KINDS
@@ -33,6 +34,11 @@ class Report:
     """The first thousand bad lines and torn lines."""
     unread_count: int
     warnings: list[str]
+    min_pass_rate: float = 1
+
+    @property
+    def pass_rate(self) -> float:
+        return sum(run.passed for run in self.runs) / max(len(self.runs), 1)
 
     @property
     def failed_runs(self) -> list[Verdict]:
@@ -41,7 +47,7 @@ class Report:
     @property
     def passed(self) -> bool:
         """A line that cannot be read may have held the very span that breaks a rule."""
-        return not self.unread_count and all(run.passed for run in self.runs)
+        return not self.unread_count and self.pass_rate >= self.min_pass_rate
 
     def __bool__(self) -> bool:
         return self.passed
@@ -63,6 +69,8 @@ class Report:
         ]
         return {
             "passed": self.passed,
+            "passRate": self.pass_rate,
+            "minPassRate": self.min_pass_rate,
             "contract": self.contract,
             "runs": runs,
             "unreadCount": self.unread_count,
@@ -72,18 +80,26 @@ class Report:
 
 
 def check_runs(
-    contract: Contract, forest: Forest, prefix: str | None = None, *, last: bool = False
+    contract: Contract,
+    forest: Forest,
+    prefix: str | None = None,
+    *,
+    last: bool = False,
+    with_titles: bool = False,
 ) -> Report:
     runs: list[Verdict] = []
     matched: set[Selector] = set()
     for run in chosen_runs(contract, forest, prefix, last=last):
         runs.append(run.verdict())
+        if with_titles:
+            runs[-1].title = run.title()
         matched.update(run.positions)
     traces = (forest.by_id[run.trace_id] for run in runs if run.span_count)
     warnings = [*_unmatched(contract, matched, traces), *_unjudged(runs)]
     unread = [found for found in forest.diagnostics.in_order() if found.code in _UNREAD]
     unread_count = sum(forest.diagnostics.counts[code] for code in _UNREAD)
-    return Report(contract.file, runs, unread, unread_count, warnings)
+    rate = next((rule.setting for rule in contract.rules if isinstance(rule, MinPassRate)), 1)
+    return Report(contract.file, runs, unread, unread_count, warnings, rate)
 
 
 def chosen_runs(contract: Contract, forest: Forest, prefix: str | None, *, last: bool) -> Iterator[JudgedRun]:
@@ -109,7 +125,11 @@ def _unmatched(contract: Contract, matched: set[Selector], traces: Iterable[Trac
     owners = {
         (rule.place.section, rule.place.owner): rule.place.line for rule in contract.rules if rule.place.owner
     }
-    idle = [(section, owner, line) for (section, owner), line in owners.items() if owner not in matched]
+    idle = [
+        (section, owner, line)
+        for (section, owner), line in owners.items()
+        if owner not in matched and not owner.status
+    ]
     spans = islice((span for trace in traces for span in trace.spans), _SPANS_SEARCHED if idle else 0)
     names = list(dict.fromkeys(span.label[:100] for span in spans))[:_NAMES_SEARCHED]
     for index, (section, owner, line) in enumerate(idle):

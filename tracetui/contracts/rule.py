@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.judge import JudgedRun
-from tracetui.contracts.selectors import Selector, Selectors
+from tracetui.contracts.selectors import Selector, Selectors, exactly
 from tracetui.contracts.verdict import Violation, named
 from tracetui.contracts.yaml_values import Value
 from tracetui.diff.path_tree import PathTree
@@ -34,10 +35,17 @@ class Place(Struct):
 class Examples(Struct):
     """The runs that rules learn from."""
 
-    traces: list[Trace]
+    runs: list[TraceAnalysis]
     tree: PathTree
     damage: dict[str, str]
     """The integrity rules that are broken, each with the id of a run that breaks it."""
+
+    @property
+    def traces(self) -> list[Trace]:
+        return [run.trace for run in self.runs]
+
+    def selector_for(self, label: str) -> str:
+        return exactly(label, keep_wildcards=label in self.tree.patterns)
 
     @property
     def all_have_roots(self) -> bool:
@@ -69,7 +77,9 @@ class Rule:
     def __init__(self, place: Place) -> None:
         self.place = place
         self.name = f"{place.section}.{self.key}" if self.key else place.section
+        earlier = len(place.selectors.parsed)
         self.setting: Any = self.parse(place.values[self.key]) if self.key in place.values else self.default
+        self.queries = [selector for selector in place.selectors.parsed[earlier:] if selector.query]
 
     def parse(self, value: Value) -> object:
         """The setting, or None to switch the rule off."""
@@ -90,6 +100,12 @@ class Rule:
         if inferred:
             message += " (inferred)"
         return Violation(self.name, message, span.id, span.ref.file, span.ref.line, pending, inferred)
+
+    def cannot_judge(self, run: JudgedRun, span: Span, lack: str) -> Violation:
+        """A check that cannot be made does not pass."""
+        return self.violation(
+            span, f"{lack}, so {self.key or self.name} cannot be checked", pending=not run.settled
+        )
 
     def rootless(self, run: JudgedRun, complaint: str) -> Violation:
         """No span is to blame for a root that is absent, so this points at a record of the run."""
@@ -112,9 +128,9 @@ def home_of(key: str) -> str:
         if key in rule.sections:
             return "it belongs at the top level"
         if key in rule.inner_keys:
-            return f"it belongs under {rule.key}"
-        if key == rule.key and rule.sections == SPAN_SECTIONS:
-            return "it belongs under a span's name in children or descendants"
+            return f"it belongs under {rule.key or rule.sections[0]}"
+        if key == rule.key and rule.sections[0] in SPAN_SECTIONS:
+            return "it belongs under a span's name in children or descendants, or under run"
         if key == rule.key:
             return f"it belongs under {rule.sections[0]}"
     return ""

@@ -29,7 +29,9 @@ class Verdict(Struct, rename="camel"):
     span_count: int
     violations: list[Violation]
     warnings: list[str]
-    """The rules that could not be judged, and why."""
+    """The rules that had nothing to judge, or only an estimate."""
+    title: tuple[str, str] = ("", "")
+    """For a test report: its group and its name."""
 
     @property
     def passed(self) -> bool:

@@ -24,21 +24,22 @@ MOST_VALUES = 300_000
 _MOST_NESTING = 20
 # The tags that YAML gives to values by itself.
 _PLAIN_TAG = re.compile(r"tag:yaml.org,2002:(str|seq|map|int|float|bool|null|timestamp|merge|value)")
-_NUMBER = re.compile(r"[0-9](_?[0-9]){0,17}(\.[0-9]+)?([eE]\+?[0-9]{1,2})?")
+_NUMBER = re.compile(r"[0-9](_?[0-9]){0,17}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TRACE = re.compile(rb'\W*"(type|\w+_id|\w+Id|resource_?[sS]pans|batches|data|spans)"')
 
 
 class Document:
-    def __init__(self, file: str) -> None:
-        self.file = file
+    def __init__(self, file: str, text: str | None = None) -> None:
+        """With a `text`, `file` only names it."""
+        self.file, self._given = file, text
         self.values_read = 0
 
     def refuse(self, line: int, complaint: str) -> NoReturn:
         raise TracetuiError(f"{self.file}:{line}: {complaint}")
 
     def read(self) -> "Value":
-        text = self._text()
+        text = self._text() if self._given is None else self._given
         yaml = YAML(typ="base", pure=True)
         yaml.max_depth = _MOST_NESTING
         try:
@@ -98,6 +99,10 @@ class Value:
         return isinstance(self._node, SequenceNode)
 
     @property
+    def is_mapping(self) -> bool:
+        return isinstance(self._node, MappingNode)
+
+    @property
     def is_null(self) -> bool:
         return self._bare in ("null", "Null", "NULL", "~")
 
@@ -108,8 +113,8 @@ class Value:
         node = self._node
         if not isinstance(node, ScalarNode) or self.is_blank:
             is_pair = isinstance(node, MappingNode) and len(node.value) == 1
-            slip = is_pair and node.value[0][0].value == "kind"
-            self._expected(wanted, "write kind:NAME with no space after the colon" if slip else "")
+            slip = is_pair and node.value[0][0].value in ("kind", "status") and node.value[0][0].value
+            self._expected(wanted, f"write {slip}:NAME with no space after the colon" if slip else "")
         if self._bare and self._bare[0] in "“”„‘’":
             self.refuse(
                 f'{clip_name(self._bare)} is in curly quotes, which YAML takes for letters; use " instead.'
@@ -205,7 +210,8 @@ class Value:
 
 
 def _did_you_mean(word: str, choices: Collection[str]) -> str:
-    nearest = get_close_matches(word[:100].lower(), choices, 1)
+    longer = [choice for choice in choices if choice.startswith(word + "_")]
+    nearest = get_close_matches(word[:100].lower(), longer or choices, 1)
     return f"did you mean {nearest[0]!r}?" if nearest else ""
 
 

@@ -9,10 +9,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from tracetui.analysis.patterns import pattern_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.diff.path_tree import KIND_BITS, Branch, PathTree
 from tracetui.jobs import Job
-from tracetui.model.diagnostics import clip_name
+from tracetui.model.diagnostics import Diagnostic, clip_name
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
 
@@ -91,14 +92,27 @@ def compare_files(baseline: Forest, candidate: Forest, chosen: Sequence[Trace] |
             pairings.append(_Comparer(name, before[name], after[name]).compare())
         else:
             pairings.append(_unpaired(name, before.get(name), after.get(name)))
+    for side, forest, traces in (
+        ("baseline", baseline, baseline.traces),
+        ("candidate", candidate, chosen or candidate.traces),
+    ):
+        if repeats := [forest.duplicates[trace.id] for trace in traces if trace.id in forest.duplicates]:
+            pairings[0].differences.append(_not_compared(side, repeats))
     return Comparison(pairings)
+
+
+def _not_compared(side: str, repeats: list[Diagnostic]) -> Difference:
+    """Two runs that share an id look like the first alone."""
+    first, message = repeats[0], f"the {side} repeats span ids, and those spans could not be compared"
+    where = first.trace_id or "", first.span_id or "", first.file, first.line
+    return Difference("run", "changed", ["(duplicates)"], message, len(repeats), *where)
 
 
 def _trees_by_root(forest: Forest, traces: Sequence[Trace]) -> dict[str, PathTree]:
     by_name: dict[str, PathTree] = defaultdict(PathTree)
     for trace in traces:
         # Of several roots, not the earliest: their order must not count.
-        name = min((root.name for root in trace.roots), default="(no root)")
+        name = min((pattern_of(root.name, root.kind) for root in trace.roots), default="(no root)")
         by_name[name].add(TraceAnalysis(forest, trace))
     return by_name
 

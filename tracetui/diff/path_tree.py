@@ -1,9 +1,10 @@
 """The shape of some runs: their spans merged by path of labels, with no ids, times or order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from tracetui.analysis.patterns import pattern_of
 from tracetui.analysis.recovery import Recovery
 from tracetui.analysis.retry_counts import is_fallback, is_retry
 from tracetui.analysis.summary import Summary
@@ -62,6 +63,8 @@ class PathTree:
         self.loose = Branch("", self.rooted.visits, {})
         """Above `unattached`, so that having such spans at all is a relation like any other."""
         self.depth = 0
+        self.patterns: set[str] = set()
+        """The labels in which `*` stands for an id or a counter."""
         self.also_named: dict[str, set[Branch]] = {}
         """Where spans stand that a selector can name by something else than their branch's label."""
 
@@ -79,14 +82,18 @@ class PathTree:
             found += branch.children.values()
             yield branch
 
-    def constant_children(self) -> Iterator[tuple[str, set[str]]]:
+    def constant_children(self, fits: Callable[[str, str], bool]) -> Iterator[tuple[str, set[str]]]:
         """For each label, the children that every span so named has, failures and fallbacks aside."""
         by_label: dict[str, list[Branch]] = {}
         for branch in self.branches():
             by_label.setdefault(branch.label, []).append(branch)
         for label, branches in by_label.items():
-            branches += self.also_named.get(label, ())
-            yield label, set.intersection(*map(_constant_children, branches))
+            if not any(branch.children for branch in branches):
+                continue
+            known = (*by_label, *self.also_named) if label in self.patterns else ()
+            names = {label, *(name for name in known if fits(label, name))}
+            named = (b for name in names for b in (*by_label.get(name, ()), *self.also_named.get(name, ())))
+            yield label, set.intersection(*map(_constant_children, named))
 
     def _merge(self, top: Branch, spans: Iterable[Span], analysis: TraceAnalysis) -> None:
         run, recovery, links = len(self.runs) - 1, analysis.recovery, analysis.links
@@ -97,6 +104,9 @@ class PathTree:
             label, other_name, kind, above = span.label, span.name, span.attributes.kind, trail[depth]
             if label != other_name and _is_filled_in(span):
                 label, other_name = other_name, label
+            if (pattern := pattern_of(label, kind)) != label:
+                self.patterns.add(label := pattern)
+            other_name = pattern_of(other_name, kind)
             branch = above.children.get(label)
             if branch is None:
                 branch = above.children[label] = Branch(label, {}, {})

@@ -1,14 +1,17 @@
-"""Output files: private, named safely after runs, and never one of the inputs."""
+"""Output files: private, whole or absent, named safely after runs, and never in a trace's place."""
 
 import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tracetui.errors import TracetuiError
+from tracetui.model.loader import Loader
+from tracetui.sources.inputs import Inputs
 
 # Lower case only, since two names that differ in case are one file on macOS and Windows.
 _SAFE_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,79}")
@@ -36,10 +39,55 @@ def input_as_output(place: str | Path) -> TracetuiError:
     return TracetuiError(f"{place} is one of the inputs, which are never written to; choose another place.")
 
 
-def create(path: Path) -> BinaryIO:
-    """Readable by its owner alone, because traces hold prompts."""
+@contextmanager
+def create(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
+    """Whole or not at all. Traces hold prompts, so by default only its owner can read it."""
+    if path.exists() and not path.is_file():
+        with open(path, "wb") as device:
+            yield device
+        return
+    path = Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+    # Hidden, so that whoever follows the folder passes over it.
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise TracetuiError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def runs_in(path: Path) -> set[str]:
+    """The ids of the runs that a file begins with, if it is there and holds a trace."""
+    if not path.is_file():
+        return set()
+    with suppress(TracetuiError), Loader(Inputs([str(path)])) as loader:
+        for _ in loader.catch_up():
+            if loader.forest.traces:
+                break
+        return {*loader.forest.by_id, *(trace_id for trace_id, _ in loader.forest.waiting_ends)}
+    return set()
+
+
+def protect_other_runs(files: Mapping[str, Path]) -> None:
+    """A run's file may replace only an earlier one of that run."""
+    for trace_id, path in files.items():
+        if runs_in(path) - {trace_id}:
+            raise TracetuiError(f"{path} holds another run, and is not replaced; choose another folder.")
+
+
+def clear_report(path: Path) -> None:
+    """A report of an earlier check must not outlive one that cannot be made. Nothing else is replaced."""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(100).lstrip(b"\xef\xbb\xbf \t\r\n")
+        if head and not head.startswith(b"<"):
+            what = "holds a trace" if runs_in(path) else "is no XML report"
+            raise TracetuiError(f"{path} {what}, and is not replaced; give --junit a file name of its own.")
+        Path(os.path.realpath(path)).unlink()
 
 
 def _identity(file: Path | str | int) -> tuple[int, int] | None:

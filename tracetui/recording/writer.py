@@ -3,7 +3,8 @@
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from tracetui.errors import TracetuiError
@@ -15,6 +16,19 @@ from tracetui.recording.redaction.redact import Redaction
 
 FilePath = str | os.PathLike[str]
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+
+_DIVERSIONS: list["Writer"] = []
+
+
+@contextmanager
+def diverted_to(writer: "Writer") -> Iterator[None]:
+    """For a test: a `Tracer` that was given no path writes here, even one that was made on import."""
+    _DIVERSIONS.append(writer)
+    try:
+        yield
+    finally:
+        _DIVERSIONS.remove(writer)
 
 
 def now_ms() -> float:
@@ -44,6 +58,7 @@ class Writer:
         """Tells apart recordings that share a file, so that none reports the death of another's producer."""
         self.keeps = self._redaction.keeps
         self._has_warned = False
+        self.may_be_diverted = False
 
     def __reduce__(self) -> tuple[Callable[[str], "Writer"], tuple[str]]:
         """A copy opens the file for itself: it would otherwise close this one's descriptor."""
@@ -69,6 +84,9 @@ class Writer:
 
     def write(self, *events: Event) -> None:
         """Append at once, and keep up a heartbeat while spans are open. A failure is only a warning."""
+        if _DIVERSIONS and self.may_be_diverted:
+            _DIVERSIONS[-1].write(*events)
+            return
         try:
             heartbeat.HEART.note(self.path, events, self._beat)
             self.redact(events)

@@ -1,6 +1,7 @@
 """The report of a check, as lines for people and as JUnit XML for CI servers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 
@@ -37,6 +38,9 @@ def verdict_lines(run: Verdict) -> Iterator[Line]:
 def summary(report: Report) -> str:
     failed, runs = len(report.failed_runs), counted(len(report.runs), "run")
     said = f"{failed:,} of {runs} failed" if failed else f"{runs} passed"
+    if failed and report.min_pass_rate < 1:
+        verb = "meets" if report.pass_rate >= report.min_pass_rate else "is under"
+        said += f": a pass rate of {report.pass_rate:.4g} {verb} min_pass_rate {report.min_pass_rate:g}"
     return f"{said}, {'and' if failed else 'but'} {_unread(report)}." if report.unread_count else said + "."
 
 
@@ -52,11 +56,15 @@ def junit_xml(report: Report) -> bytes:
         return ElementTree.SubElement(suite, "testcase", classname=_safe(group), name=_safe(name))
 
     def fail(case: ElementTree.Element, rule: str, message: str, lines: Iterable[Line]) -> None:
-        failure = ElementTree.SubElement(case, "failure", type=rule, message=_safe(message))
+        case.insert(0, failure := ElementTree.Element("failure", type=rule, message=_safe(message)))
         failure.text = "\n".join(_safe(plain(line).strip()) for line in lines)
 
+    seen: Counter[tuple[str, str]] = Counter()
     for run in report.runs:
-        case = add_case(clip(run.name, _ID_CELLS) or "run", run.trace_id)
+        seen[run.title] += 1
+        group, name = run.title
+        case = add_case(group or "run", name if seen[run.title] == 1 else f"{name} ({seen[run.title]})")
+        ElementTree.SubElement(case, "system-out").text = _safe(f"run {clip(run.trace_id, _ID_CELLS)}")
         if not run.passed:
             first, others = run.violations[0], len(run.violations) - 1
             message = first.message + (f", and {others:,} more" if others else "")

@@ -1,22 +1,26 @@
 """Gates for runs that succeeded, but badly. They count along the links that the explorer shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tracetui.analysis.links import Links
+from tracetui.analysis.findings import Loop, find_loops
+from tracetui.analysis.links import Links, operation
 from tracetui.analysis.recovery import Recovery
-from tracetui.analysis.retry_counts import RetryHistory, is_fallback, is_retry
+from tracetui.analysis.retry_counts import RetryHistory, is_fallback, is_retry, second_tries, strict_links
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.contracts.judge import JudgedRun
 from tracetui.contracts.rule import Cap, Examples, Learned, Rule, home_of
 from tracetui.contracts.verdict import Violation, figure, named
 from tracetui.contracts.yaml_values import Value
 from tracetui.errors import TracetuiError
+from tracetui.jobs import finish
 from tracetui.model.diagnostics import clip_name
 from tracetui.model.loader import load
 from tracetui.model.span import Span
 
 _LINKS = ("all", "declared")
 _SPARE_ATTEMPTS = 1
+_SPARE_REPEATS = 3
 _DEFAULT_PERCENTILE = 95
 
 
@@ -29,19 +33,32 @@ class Gate(Rule):
         return value is not None and value.word(_LINKS) == "declared"
 
     def links(self, run: JudgedRun) -> Links:
-        return run.declared_links if self.is_declared_only else run.analysis.links
+        return run.declared_links if self.is_declared_only else run.strict_links
 
-    def warn_of_untimed_failures(self, run: JudgedRun) -> None:
+    def untimed_failures(self, run: JudgedRun) -> Iterator[Violation]:
+        """A retry cannot be inferred without times, which matters only if the same work came again."""
         untimed = [span for span in run.trace.failures if span.started_at_ms is None]
-        if any(span not in run.analysis.links.followers for span in untimed) and not self.is_declared_only:
-            run.warn("gates cannot infer retries of failed spans that have no times")
+        last = (
+            {operation(span): span for span in run.trace.spans}
+            if untimed and not self.is_declared_only
+            else {}
+        )
+        for span in untimed if last else ():
+            if last[operation(span)] is not span and span not in run.analysis.links.followers:
+                yield self.cannot_judge(run, span, "failed and has no times to tell its retries by")
+                return
+
+    def strictness(self, run: JudgedRun, spans: Iterable[Span]) -> str:
+        is_strict = not self.is_declared_only and run.strict_links is not run.analysis.links
+        counts_them = is_strict and any(span in run.strict_links.called_again for span in spans)
+        return "; its input is not recorded, so each call after a failure counts" if counts_them else ""
 
 
 class MaxAttempts(Cap, Gate):
     key = "max_attempts"
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
-        self.warn_of_untimed_failures(run)
+        yield from self.untimed_failures(run)
         links, most = self.links(run), self.setting
         counted = Recovery(links)
         declared = None
@@ -55,13 +72,19 @@ class MaxAttempts(Cap, Gate):
                     )
                     rescue = "" if last is span else f" and the fallback {named(span)}"
                     complaint = f"took {attempts:,} attempts{rescue}, over max_attempts {most:,}"
-                    yield self.violation(last, complaint, inferred=not is_declared)
+                    yield self.violation(
+                        last, complaint + self.strictness(run, [last]), inferred=not is_declared
+                    )
                     break
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
-        most = max(visit.attempts for branch in seen.tree.branches() for visit in branch.visits.values())
-        if most > 1:
+        most = 1
+        for run in seen.runs:
+            recovery = Recovery(links := strict_links(run))
+            most = max([most, *(recovery.attempt(span)[0] for span in second_tries(run, links))])
+        has_times = all(span.started_at_ms is not None for trace in seen.traces for span in trace.failures)
+        if most > 1 and has_times:
             yield Learned(most + _SPARE_ATTEMPTS, f"most seen {most:,}, plus {_SPARE_ATTEMPTS}")
 
 
@@ -78,7 +101,7 @@ class MaxFallbackAge(Gate):
             if not is_fallback(links, span) or (user and user.status in ("error", "cancelled")):
                 continue
             if age_ms is None and span.kind == "fallback":
-                run.warn("max_fallback_age_ms cannot judge a fallback that states no cacheAgeMs")
+                yield self.cannot_judge(run, span, "is a fallback that states no cacheAgeMs")
             elif age_ms is not None and age_ms > self.setting:
                 yield self.violation(
                     span,
@@ -111,10 +134,10 @@ class RetryNorm(Gate):
             return RetryHistory(loader.forest, percentile, declared=self.is_declared_only)
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
-        self.warn_of_untimed_failures(run)
+        yield from self.untimed_failures(run)
         history, links = self.setting, self.links(run)
         if not (runs := history.runs_besides(run.trace)):
-            run.warn("retry_norm has no baseline but the run itself")
+            yield self.cannot_judge(run, run.trace.first, "is the only run of the baseline")
             return
         earlier = "1 earlier run" if runs == 1 else f"{runs:,} earlier runs"
         by_kind: dict[str, list[Span]] = {}
@@ -128,7 +151,40 @@ class RetryNorm(Gate):
                     f"{allowed:,} (p{figure(history.percentile)} of {earlier})"
                 )
                 inferred = sum(is_retry(run.declared_links, span) for span in retries) <= allowed
-                yield self.violation(max(retries), complaint, inferred=inferred)
+                yield self.violation(
+                    max(retries), complaint + self.strictness(run, retries), inferred=inferred
+                )
+
+
+class MaxRepeats(Cap, Gate):
+    key = "max_repeats"
+
+    def check(self, run: JudgedRun) -> Iterator[Violation]:
+        for loop in _possible_loops(run.analysis, self.setting + 1):
+            first = loop.calls[0]
+            if not all(map(run.analysis.inputs.hash_of, loop.calls[: loop.period])):
+                yield self.cannot_judge(
+                    run, first, f"is called {loop.repeats:,} times in a row with no recorded input"
+                )
+            else:
+                cycle = f" in a cycle of {loop.period}" if loop.period > 1 else ""
+                yield self.violation(
+                    first, f"repeats {loop.repeats:,} times{cycle}, over max_repeats {self.setting:,}"
+                )
+
+    @classmethod
+    def learn(cls, seen: Examples) -> Iterator[Learned]:
+        tools = [(run, call) for run in seen.runs for calls in run.by_agent.tools.values() for call in calls]
+        if tools and all(run.inputs.hash_of(call) for run, call in tools):
+            most = max((loop.repeats for run in seen.runs for loop in _possible_loops(run, 2)), default=1)
+            yield Learned(most + _SPARE_REPEATS, f"most seen {most:,}, plus {_SPARE_REPEATS}")
+
+
+def _possible_loops(analysis: TraceAnalysis, least: int) -> list[Loop]:
+    """Inputs that are not recorded may all be equal."""
+    return finish(
+        find_loops(analysis.by_agent, lambda call: analysis.inputs.hash_of(call) or call.label, least)
+    )
 
 
 class WhichLinks(Gate):

@@ -1,19 +1,19 @@
-"""The rules on a run as a whole."""
+"""The rules on what a run is, and how it ended."""
 
-import math
 from collections.abc import Iterator
 from typing import get_args
 
+from tracetui.analysis.headline import headline
+from tracetui.analysis.outcome import Outcome
 from tracetui.contracts.judge import JudgedRun
-from tracetui.contracts.rule import SPAN_SECTIONS, Cap, Examples, Learned, Rule
-from tracetui.contracts.selectors import Selector, any_of, exactly, is_worth_naming
+from tracetui.contracts.rule import SPAN_SECTIONS, Examples, Learned, Rule
+from tracetui.contracts.selectors import Selector, any_of, is_worth_naming
 from tracetui.contracts.verdict import Violation
 from tracetui.contracts.yaml_values import Value
 from tracetui.model.span import Status
 
-_SPARE_LEVELS = 2
-_HEADROOM = 0.5
 _MOST_ROOT_NAMES = 20
+_BEST_FIRST = ("clean", "recovered", "degraded", "stopped", "failed", "incomplete")
 
 
 class RequiredRoot(Rule):
@@ -23,10 +23,15 @@ class RequiredRoot(Rule):
         return self.place.selectors.parse_all(value.one_or_more())
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
-        roots, selectors = run.trace.roots, self.place.selectors
+        roots = run.trace.roots
         if not roots:
             yield self.rootless(run, f"missing root {any_of(self.setting)}")
-        elif all(selectors.of(root).isdisjoint(self.setting) for root in roots):
+        elif not any(
+            run.trace.parent_id(span) is None
+            for selector in self.setting
+            for span in run.matching(selector)
+            if not span.parent
+        ):
             pending = not run.settled and not any(rule.key == "single_root" for rule in run.contract.rules)
             yield self.violation(roots[0], f"is the root, expected {any_of(self.setting)}", pending=pending)
 
@@ -34,7 +39,7 @@ class RequiredRoot(Rule):
     def learn(cls, seen: Examples) -> Iterator[Learned]:
         labels = seen.tree.rooted.children
         if seen.all_have_roots and len(labels) <= _MOST_ROOT_NAMES and all(map(is_worth_naming, labels)):
-            yield _one_or_list([exactly(label) for label in sorted(labels)])
+            yield _one_or_list(list(map(seen.selector_for, sorted(labels))))
 
 
 class HasStatus(Rule):
@@ -54,60 +59,39 @@ class HasStatus(Rule):
             if span.status not in self.setting:
                 pending = span.status == "open" and not run.settled
                 yield self.violation(span, f"has status {span.status}, expected {wanted}", pending=pending)
+        # Some frameworks leave the root clean whatever happens.
+        has_passed = spans and not self.place.owner and all(span.status in self.setting for span in spans)
+        if has_passed and "error" not in self.setting and (cause := run.analysis.cause):
+            yield self.violation(cause, f"made the run fail, although its root has status {spans[0].status}")
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
-        if seen.all_have_roots:
-            yield _one_or_list(sorted({root.status for trace in seen.traces for root in trace.roots}))
+        statuses = {root.status for trace in seen.traces for root in trace.roots}
+        if seen.all_have_roots and ("error" in statuses or not any(run.cause for run in seen.runs)):
+            yield _one_or_list(sorted(statuses))
 
 
-class MaxDepth(Cap):
-    sections, key, default = ("run",), "max_depth", 32
+class HasOutcome(Rule):
+    sections, key = ("run",), "outcome"
+
+    def parse(self, value: Value) -> list[str]:
+        return [item.word(get_args(Outcome)) for item in value.one_or_more()]
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
-        outline = run.analysis.outline
-        if (depth := max(outline.depths) + 1) > self.setting:
-            deepest = outline.spans[outline.depths.index(depth - 1)]
-            yield self.violation(deepest, f"is at depth {depth:,}, over max_depth {self.setting:,}")
+        analysis, outcome = run.analysis, run.analysis.ending.outcome
+        if outcome not in self.setting:
+            why = headline(analysis, [])[0].text
+            culprit = analysis.cause or next(iter(analysis.landmarks.unrecovered), run.trace.first)
+            message = f"the run is {outcome}, expected {' or '.join(self.setting)}: {why}"
+            pending = outcome == "incomplete" and not run.settled
+            yield Violation(self.name, message, culprit.id, culprit.ref.file, culprit.ref.line, pending)
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
-        depth = seen.tree.depth
-        yield Learned(depth + _SPARE_LEVELS, f"deepest seen {depth:,}, plus {_SPARE_LEVELS}")
-
-
-class MaxSpans(Cap):
-    sections, key, default = ("run",), "max_spans", 10_000
-
-    def check(self, run: JudgedRun) -> Iterator[Violation]:
-        if (count := len(run.trace.spans)) > self.setting:
-            complaint = f"heads a run of {count:,} spans, over max_spans {self.setting:,}"
-            yield self.violation(run.trace.first, complaint)
-
-    @classmethod
-    def learn(cls, seen: Examples) -> Iterator[Learned]:
-        yield _with_headroom(max(run.span_count for run in seen.tree.runs))
-
-
-class MaxTokens(Cap):
-    sections, key, least = ("run",), "max_tokens", 0
-
-    def check(self, run: JudgedRun) -> Iterator[Violation]:
-        tokens = run.analysis.summary.tokens
-        if tokens is None:
-            run.warn("max_tokens cannot judge a run that reports no tokens")
-        elif tokens > self.setting:
-            complaint = f"heads a run of {tokens:,} tokens, over max_tokens {self.setting:,}"
-            yield self.violation(run.trace.first, complaint)
-
-    @classmethod
-    def learn(cls, seen: Examples) -> Iterator[Learned]:
-        if (most := max(run.tokens or 0 for run in seen.tree.runs)) > 0:
-            yield _with_headroom(most)
-
-
-def _with_headroom(most: int) -> Learned:
-    return Learned(math.ceil(most * (1 + _HEADROOM)), f"most seen {most:,}, plus {_HEADROOM:.0%}")
+        """Those seen, and every better one."""
+        outcomes = {run.outcome for run in seen.tree.runs}
+        worst = max(at for at, outcome in enumerate(_BEST_FIRST) if outcome in outcomes or not at)
+        yield _one_or_list([*_BEST_FIRST[: worst + 1], *outcomes & {"unknown"}])
 
 
 def _one_or_list(items: list[str]) -> Learned:

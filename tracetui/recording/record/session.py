@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from tracetui.errors import TracetuiError
 from tracetui.recording import otel_extra
+from tracetui.recording.instrument import STARTUP_FOLDER
 from tracetui.recording.record.command import Command
 from tracetui.recording.record.output_buffer import OutputBuffer
 from tracetui.recording.record.receiver.process import Receiver, ReceiverConfig
@@ -17,8 +17,6 @@ from tracetui.recording.writer import Writer
 _BATCH_DELAY_MS = 50
 # The default of 2,048 drops spans in a burst.
 _BATCH_QUEUE_SPANS = 65_536
-# It holds a `sitecustomize` and nothing else.
-_STARTUP = str(Path(__file__).parents[1] / "instrument" / "startup")
 _NO_SPAN = (
     "No span was recorded. A Python agent needs its framework's instrumentor, as in"
     " `pip install opentelemetry-sdk openinference-instrumentation-openai`, and any other an OTLP exporter."
@@ -70,7 +68,7 @@ def run(
     """Start a command with a receiver of its own, which stops when the command is dead."""
     environ, receiver = writer.environ(), None
     if instrument:
-        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (_STARTUP, environ.get("PYTHONPATH"))))
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (STARTUP_FOLDER, environ.get("PYTHONPATH"))))
     if otel_extra.has_receiver():
         receiver = Receiver(writer, config, tell)
         environ |= _exporter_settings(receiver.http_endpoint)

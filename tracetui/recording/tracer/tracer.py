@@ -36,6 +36,7 @@ class Tracer:
         from tracetui.recording.tracer import scope, spans
 
         self._spans = spans.Spans(writer.Writer(path, content=content, keep=keep), run_id)
+        self._spans.writer.may_be_diverted = path is None
         self._scope = scope.SpanScope
 
     @property
