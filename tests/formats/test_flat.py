@@ -49,10 +49,12 @@ def test_an_odd_duration_does_not_leave_a_span_open(child):
     assert (span["status"], span["durationMs"]) == ("error", None)
 
 
-@pytest.mark.parametrize("key", ["duration", "latency_ms", "elapsedSeconds"])
-def test_a_length_under_another_key_shows_that_a_span_ended(child, key):
+@pytest.mark.parametrize(
+    ("key", "ms"), [("duration", None), ("latency_ms", 1.5), ("elapsedSeconds", 1500), ("Duration_s", 1500)]
+)
+def test_a_length_is_in_the_unit_that_its_key_names_and_shows_that_a_span_ended(child, key, ms):
     span = child(start_time=T0, **{key: 1.5})
-    assert (span["status"], span["durationMs"], span["metadata"]) == ("ok", None, {key: 1.5})
+    assert (span["status"], span["durationMs"], span["metadata"]) == ("ok", ms, {key: 1.5})
 
 
 def test_spans_inside_their_parent_are_spans(shown):

@@ -45,8 +45,12 @@ def find_ending(trace: Trace, recovered: Collection[Span], content: ContentReade
         last_success = yield from _last_success(trace)
         ending.last_words = [span for span in unrecovered if _is_last_word(span, last_success)]
         ending.pause = max((span for span in pauses if _is_last_word(span, last_success)), default=None)
-        ending.fatal = [span for span in unrecovered if not span.parent] or _fatal(ending.last_words, content)
-    statuses = {root.status for root in trace.roots}
+        failed_roots = [span for span in unrecovered if not span.parent]
+        if trace.is_log:
+            ending.fatal = ending.last_words
+        else:
+            ending.fatal = failed_roots or _fatal(ending.last_words, content)
+    statuses = {root.status for root in trace.deciding_roots}
     if ending.fatal:
         ending.outcome = "failed"
     elif ending.pause or "cancelled" in statuses:
@@ -87,7 +91,10 @@ def first_line(message: str | None) -> str:
 def _last_success(trace: Trace) -> Job[Span | None]:
     latest: list[Span] = []
     for some in chunks(trace.spans):
-        latest += [span for span in some if span.status == "ok" and span.attributes.kind in CALL_KINDS]
+        if trace.is_log:  # It may state neither kinds nor successes, and that it went on must do.
+            latest += [span for span in some if span.status in ("ok", "unknown")]
+        else:
+            latest += [span for span in some if span.status == "ok" and span.attributes.kind in CALL_KINDS]
         latest = [max(latest, key=lambda span: span.sort_key)] if latest else []
         yield
     return latest[0] if latest else None

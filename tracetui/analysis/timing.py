@@ -19,9 +19,12 @@ def wall_ms(roots: Sequence[Span]) -> float | None:
     """From the first root's start to the last root's end. Never a sum."""
     first, last = math.inf, -math.inf
     for root in roots:
-        if root.started_at_ms is None or root.ended_at_ms is None:
+        start, end = root.started_at_ms, root.ended_at_ms
+        if end is None and root.attributes.is_logged_step and root.status != "open":
+            end = start
+        if start is None or end is None:
             return None
-        first, last = min(first, root.started_at_ms), max(last, root.started_at_ms, root.ended_at_ms)
+        first, last = min(first, start), max(last, start, end)
     return round(last - first, 3) if roots else None
 
 

@@ -7,6 +7,7 @@ import click
 from tracetui.cli import output
 from tracetui.cli.check import FAILED
 from tracetui.cli.selection import json_option, read_inputs
+from tracetui.model.diagnostics import UNREAD_CODES
 
 _INPUT = click.Path(allow_dash=True, readable=False)
 
@@ -38,7 +39,7 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
             output.print_lines(difference_lines(comparison))
     for name, forest in {baseline: before, candidate: after}.items():
         counts = forest.diagnostics.counts
-        if lost := counts["bad_line"] + counts["torn_line"] + len(forest.waiting_ends):
+        if lost := sum(counts[code] for code in UNREAD_CODES) + len(forest.waiting_ends):
             output.warn(
                 f"warning: {name} has {counted(lost, 'faulty record')} that could not be "
                 "compared; `tracetui show` says which and why."

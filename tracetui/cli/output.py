@@ -76,6 +76,8 @@ def warn_of_unread_lines(forest: "Forest") -> None:
     counts = forest.diagnostics.counts
     if unread := counts["bad_line"] + counts["torn_line"]:
         warn(f"{unread:,} of the lines could not be read; `tracetui show` says which and why.")
+    if counts["partial_input"]:
+        warn("The input is only part of a reply; `tracetui show` says what is missing.")
 
 
 def warn_of_no_match(where: str, what: str = "span") -> None:

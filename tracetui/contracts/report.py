@@ -15,11 +15,10 @@ from tracetui.contracts.rules.suite import MinPassRate
 from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
 from tracetui.model.attributes import STANDARD_KINDS
-from tracetui.model.diagnostics import Code, Diagnostic, clip_id, clip_name
+from tracetui.model.diagnostics import UNREAD_CODES, Diagnostic, clip_id, clip_name
 from tracetui.model.forest import Forest, recency
 from tracetui.model.trace import Trace
 
-_UNREAD: tuple[Code, ...] = ("bad_line", "torn_line")
 # Looking for a likelier spelling is slow, and only a courtesy.
 _SPANS_SEARCHED = 20_000
 _NAMES_SEARCHED = 300
@@ -31,7 +30,7 @@ class Report:
     contract: str
     runs: list[Verdict]
     unread_lines: list[Diagnostic]
-    """The first thousand bad lines and torn lines."""
+    """The first thousand bad lines, torn lines and partial replies."""
     unread_count: int
     warnings: list[str]
     min_pass_rate: float = 1
@@ -96,8 +95,8 @@ def check_runs(
         matched.update(run.positions)
     traces = (forest.by_id[run.trace_id] for run in runs if run.span_count)
     warnings = [*_unmatched(contract, matched, traces), *_unjudged(runs)]
-    unread = [found for found in forest.diagnostics.in_order() if found.code in _UNREAD]
-    unread_count = sum(forest.diagnostics.counts[code] for code in _UNREAD)
+    unread = [found for found in forest.diagnostics.in_order() if found.code in UNREAD_CODES]
+    unread_count = sum(forest.diagnostics.counts[code] for code in UNREAD_CODES)
     rate = next((rule.setting for rule in contract.rules if isinstance(rule, MinPassRate)), 1)
     return Report(contract.file, runs, unread, unread_count, warnings, rate)
 

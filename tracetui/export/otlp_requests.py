@@ -10,6 +10,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
 from tracetui.export.native_events import Scrub, span_events
 from tracetui.formats.events import Event, SpanEnd, SpanEvent, SpanStart
 from tracetui.formats.spans.otel import OWN_PREFIX
@@ -17,8 +19,9 @@ from tracetui.formats.values import as_dict, dicts_in
 from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
 
-# Far below what a collector accepts in one request, even with long prompts.
 _SPANS_PER_REQUEST = 100
+# What a Collector accepts unless it is told otherwise.
+_REQUEST_BYTES = 4 * 1024 * 1024
 _HEX = re.compile("[0-9a-f]*[1-9a-f][0-9a-f]*")
 _SPAN_KINDS = {
     word: code for code, word in enumerate(("internal", "server", "client", "producer", "consumer"), 1)
@@ -32,13 +35,22 @@ def requests_of(forest: Forest, trace: Trace, scrub: Scrub | None = None) -> Ite
     reason = (scrub(termination) if scrub else termination).reason if termination else None
     for first in range(0, len(trace.spans), _SPANS_PER_REQUEST):
         some = trace.spans[first : first + _SPANS_PER_REQUEST]
-        spans = [span_events(forest, trace, span, scrub) for span in some]
-        resource_spans = []
-        for (resource, scope), group in groupby(spans, _origin):
-            attributes = _attributes(as_dict(resource) or {"service.name": "unknown_service"})
-            scope_spans = {"scope": _scope(scope), "spans": [_span(events, reason) for events in group]}
-            resource_spans.append({"resource": {"attributes": attributes}, "scopeSpans": [scope_spans]})
-        yield {"resourceSpans": resource_spans}
+        yield from _requests([span_events(forest, trace, span, scrub) for span in some], reason)
+
+
+def _requests(spans: list[list[Event]], termination: str | None) -> Iterator[dict[str, Any]]:
+    """One request, or those of each half if it would be too large."""
+    resource_spans = []
+    for (resource, scope), group in groupby(spans, _origin):
+        attributes = _attributes(as_dict(resource) or {"service.name": "unknown_service"})
+        scope_spans = {"scope": _scope(scope), "spans": [_span(events, termination) for events in group]}
+        resource_spans.append({"resource": {"attributes": attributes}, "scopeSpans": [scope_spans]})
+    request = {"resourceSpans": resource_spans}
+    if len(spans) == 1 or len(msgspec.json.encode(request)) < _REQUEST_BYTES:
+        yield request
+    else:
+        yield from _requests(spans[: len(spans) // 2], termination)
+        yield from _requests(spans[len(spans) // 2 :], termination)
 
 
 def _origin(events: list[Event]) -> tuple[Any, Any]:

@@ -145,7 +145,8 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     (
         "other_model",
         _name,
-        "gen_ai.response.model traceloop.association.properties.ls_model_name ls_model_name",
+        "gen_ai.response.model traceloop.association.properties.ls_model_name ls_model_name"
+        " providedModelName model_name",
     ),
     (
         "first_output_ms",
@@ -178,6 +179,8 @@ _TABLE: list[tuple[str, Callable[[Any], Any], str]] = [
     ("heartbeat_ms", _amount, "heartbeatMs heartbeat_ms"),
     ("has_estimated_time", _is_stated, "estimatedTime"),
     ("lacks_usage", _is_false, "usageComplete"),
+    ("is_logged_step", _is_false, "parentsRecorded"),
+    ("has_remote_parent", _is_stated, "remoteParentId"),
     ("hides_retries", _is_false, "retriesRecorded"),
     ("cache_age_ms", _amount, "cacheAgeMs cache_age_ms"),
 ]

@@ -99,6 +99,8 @@ class Unreadable(Struct):
     """A record that looks like a format's own but gives no event."""
 
     message: str
+    is_partial: bool = False
+    """The record was read, and says that some of the trace is not in the input."""
 
 
 Event = SpanStart | SpanEnd | SpanEvent | TraceTermination | TraceInfo | SpanRecord

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 from tracetui.formats.events import Event, Unreadable
+from tracetui.formats.parents_run import ParentsRun
+from tracetui.formats.refusals import api_error, near_miss, refusal
 from tracetui.formats.spans import (
-    flat,
     jaeger,
     langfuse,
     langsmith,
@@ -22,13 +23,16 @@ from tracetui.formats.spans import (
     otlp,
     zipkin,
 )
-from tracetui.formats.stateful import HeldEvent, Origin, StatefulFormat
+from tracetui.formats.spans.flat import FlatRecords
+from tracetui.formats.spans.logs import Logs
+from tracetui.formats.spans.spellings import part_of
+from tracetui.formats.stateful import Found, HeldEvent, Origin, StatefulFormat
 from tracetui.formats.transcripts.atif import Atif
 from tracetui.formats.transcripts.chat_messages import ChatMessages
 from tracetui.formats.transcripts.claude_code import ClaudeCode
 from tracetui.formats.transcripts.codex import Codex
 from tracetui.formats.transcripts.gemini_cli import GeminiCli
-from tracetui.formats.values import dicts_in
+from tracetui.formats.values import as_dict, dicts_in, parse_embedded_json
 
 
 class StatelessFormat(Protocol):
@@ -51,18 +55,16 @@ FORMATS: tuple[StatelessFormat | type[StatefulFormat], ...] = (
     Codex,
     GeminiCli,
     Atif,
-    flat,
+    FlatRecords,
     ChatMessages,
 )
 
 # The records of any format may be wrapped in these.
-_COMMON_WRAPPER_KEYS = ("spans", "runs", "events", "traces", "data")
-_INHERITED_KEYS = ("run_id", "trace_id", "runId", "traceId")
+_COMMON_WRAPPER_KEYS = ("spans", "runs", "events", "traces", "data", "items")
 _SPAN_ID_KEYS = ("spanId", "span_id", "spanID")
 _RECORD_KEYS = ("id", "context", "type")
-_NOT_A_RECORD = Unreadable("The line is JSON, but no trace record of a known format.")
-
-Found = Event | Unreadable | HeldEvent
+# How far inside a row of a log a span is looked for.
+_DEEPEST_SPAN = 3
 
 
 class Formats:
@@ -77,6 +79,8 @@ class Formats:
             entry(origin, namers.get(entry)) if isinstance(entry, type) else entry for entry in FORMATS
         ]
         self._in_use: dict[type, StatefulFormat] = {}
+        self._logs, self._parents_run = Logs(origin, None), ParentsRun()
+        origin.inputs.pages.unread.add(origin.name)
         self._own_wrapper_keys = [key for entry in FORMATS for key in getattr(entry, "WRAPPER_KEYS", ())]
         self.telling_keys = {*self._own_wrapper_keys, *_COMMON_WRAPPER_KEYS, *_SPAN_ID_KEYS, *_RECORD_KEYS}
         """The keys that `wrapper_key` looks at."""
@@ -92,17 +96,30 @@ class Formats:
                 if isinstance(format_, StatefulFormat):
                     self._in_use[type(format_)] = format_
                     found = format_.read(record, line)
-                    self.owner = format_ if format_.has_whole_source else None
-                    return found
-                self.origin.has_other_records = True
-                return format_.read(record)
+                    if format_.has_whole_source:
+                        self.owner, self.origin.has_other_records = format_, True
+                        self.origin.inputs.pages.unread.discard(self.origin.name)
+                else:
+                    found, self.origin.has_other_records = format_.read(record), True
+                return self._parents_run.place(found, line)
         return self._unwrap(record, line)
 
     def pause(self) -> list[HeldEvent]:
         return [held for format_ in self._in_use.values() for held in format_.pause()]
 
     def end(self) -> list[HeldEvent]:
-        return [held for format_ in self._in_use.values() for held in format_.end()]
+        self.origin.inputs.pages.unread.discard(self.origin.name)
+        events = [held for format_ in self._in_use.values() for held in format_.end()]
+        if not self.origin.inputs.pages.unread and (missing := self.origin.inputs.pages.missing()):
+            source, line, complaint = missing
+            events.append(HeldEvent(line if source == self.origin.name else 1, complaint))
+        return [*events, *self._parents_run.end()]
+
+    def unfinished(self) -> HeldEvent | None:
+        """What would be lacking if the input ended here."""
+        if (missing := self.origin.inputs.pages.missing()) and missing[0] == self.origin.name:
+            return HeldEvent(*missing[1:])
+        return self._parents_run.unfinished()
 
     def companions(self) -> list[Path]:
         return [path for format_ in self._in_use.values() for path in format_.companions()]
@@ -119,13 +136,51 @@ class Formats:
 
     def _unwrap(self, wrapper: dict[str, Any], line: int) -> Iterator[Found]:
         """An object such as `{"spans": [...]}` stands for its records, and lends them its trace id."""
-        records = next((found for key in _COMMON_WRAPPER_KEYS if (found := dicts_in(wrapper.get(key)))), None)
-        if records is None and self.is_record(wrapper.get("data")):
-            records = [wrapper["data"]]
-        if records is None:
-            yield _NOT_A_RECORD
+        lists = [key for key in _COMMON_WRAPPER_KEYS if type(wrapper.get(key)) is list]
+        key = next((key for key in lists if dicts_in(wrapper[key])), None)
+        listed, is_step = dicts_in(wrapper[key]) if key else [], self._logs.claims(wrapper)
+        if listed and not (is_step and key != "spans" and not any(map(self._is_readable, listed))):
+            records = listed
+        elif not (records := self._spans_inside(wrapper, _DEEPEST_SPAN)):
+            if complaint := near_miss(wrapper):
+                yield complaint
+            elif is_step:
+                self._in_use[Logs] = self._logs
+                yield from self._logs.read(wrapper, line)
+            elif lists and not any(map(wrapper.get, lists)) and not api_error(wrapper):
+                self.origin.inputs.pages.note(wrapper, self.origin.name, line)
+            else:
+                yield refusal(wrapper)
             return
-        inherited = {key: wrapper[key] for key in _INHERITED_KEYS if key in wrapper}
+        self.origin.inputs.pages.note(wrapper, self.origin.name, line)
+        if wrapper.get("errors") and (said := api_error(wrapper)):
+            yield Unreadable(f"The reply comes with an error: {said!r}.", is_partial=True)
+        run = part_of(wrapper, "trace_id")
+        if run is None and key in ("spans", "events"):
+            run = wrapper.get("id") or part_of(wrapper, "session")
         for record in records:
-            lacks_id = inherited and not any(key in record for key in _INHERITED_KEYS)
-            yield from self.read(inherited | record if lacks_id else record, line)
+            if type(run) in (str, int) and part_of(record, "trace_id") is None:
+                record = record | {"trace_id": run}
+            if key == "spans" and "id" in record and not self.is_record(record):
+                record = {"parent_id": None} | record
+            yield from self.read(record, line)
+
+    def _is_readable(self, record: dict[str, Any]) -> bool:
+        return self.is_record(record) or self._logs.claims(record)
+
+    def _spans_inside(self, holder: dict[str, Any], depth: int) -> list[dict[str, Any]]:
+        """Records under keys of any name: alone, in a list, keyed by id, or as JSON in a string."""
+        found = []
+        for value in holder.values():
+            if type(value) is str and value.startswith(("{", "[")) and "pan" in value:
+                value = parse_embedded_json(value)
+            for inner in dicts_in(value) or filter(None, [as_dict(value)]):
+                # Messages inside a record are its content, and no transcript.
+                claimant = next((format_ for format_ in self._formats if format_.claims(inner)), None)
+                if claimant and (
+                    isinstance(claimant, FlatRecords) or not isinstance(claimant, StatefulFormat)
+                ):
+                    found.append(inner)
+                elif depth > 1 and not claimant:
+                    found += self._spans_inside(inner, depth - 1)
+        return found

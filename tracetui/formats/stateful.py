@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 from tracetui.formats.events import Event, Unreadable
+from tracetui.formats.pages import Pages
 
 
 class HeldEvent(NamedTuple):
@@ -15,6 +16,9 @@ class HeldEvent(NamedTuple):
     event: Event | Unreadable
 
 
+Found = Event | Unreadable | HeldEvent
+
+
 class AllInputs:
     """What the sources of one reading know of each other."""
 
@@ -22,6 +26,7 @@ class AllInputs:
         self.file_names: set[str] = set()
         """Of those that were named or found in a folder."""
         self.runs: set[str] = set()
+        self.pages = Pages()
 
     def has_other(self, mark: str, own_name: str) -> bool:
         return any(mark in name and name != own_name for name in self.file_names)
@@ -41,7 +46,7 @@ class Origin:
     is_named: bool = True
     """Whether the person named it, as a file or a pipe. False if it was found in a folder."""
     has_other_records: bool = False
-    """Whether a format without state has read any."""
+    """Whether any record of a span or of a transcript has been read."""
     is_in_array: bool = False
     arrays_ended: int = 0
     """An array stands for its items, so this is all that tells two lists apart."""

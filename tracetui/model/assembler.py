@@ -115,9 +115,9 @@ class Assembler:
                 trace.earliest_ms = start
         attributes = ATTRIBUTES_OF_KIND[event.kind]
         span = Span(sort_key, event.span_id, number, start, intern(event.name), attributes, records, at)
-        trace.add(span, event.parent_span_id)
         if event.metadata and not states_nothing(event.metadata):
             apply_metadata(span, event.metadata)
+        trace.add(span, event.parent_span_id)
         if self._forest.waiting_ends:
             self._end_if_waiting(trace, span)
         return span

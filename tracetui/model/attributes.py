@@ -55,6 +55,9 @@ class SpanAttributes(Struct, frozen=True, eq=False, gc=False):
     has_estimated_time: bool = False
     lacks_usage: bool = False
     hides_retries: bool = False
+    is_logged_step: bool = False
+    """Its format states no parents."""
+    has_remote_parent: bool = False
     has_session: bool = False
     has_response_id: bool = False
     has_call_id: bool = False

@@ -8,6 +8,7 @@ from msgspec import Struct
 Code = Literal[
     "span_left_open",
     "torn_line",
+    "partial_input",
     "parent_missing",
     "cycle_detected",
     "end_without_start",
@@ -19,6 +20,8 @@ Code = Literal[
     "bad_line",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
+UNREAD_CODES: tuple[Code, ...] = ("bad_line", "torn_line", "partial_input")
+"""Those that mean that spans may be missing."""
 KEPT_PER_CODE = 1000
 
 

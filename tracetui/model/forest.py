@@ -100,7 +100,9 @@ class Forest:
     def find(self, prefix: str) -> Trace:
         if prefix in self.by_id:
             return self.by_id[prefix]
-        matches = [trace for trace in self.traces if trace.id.startswith(prefix)]
+        matches = [trace for trace in self.traces if trace.id.startswith(prefix)] or [
+            trace for trace in self.traces if _bare_id(trace.id).startswith(_bare_id(prefix) or prefix)
+        ]
         if len(matches) == 1:
             return matches[0]
         if not matches:
@@ -123,6 +125,11 @@ class Forest:
     def release(self) -> None:
         for trace in self.traces:
             trace.release()
+
+
+def _bare_id(trace_id: str) -> str:
+    """Without what vendors add when they show it: a prefix, capitals, the dashes of a UUID."""
+    return trace_id.lower().removeprefix("tr-").removeprefix("0x").replace("-", "")
 
 
 def recency(trace: Trace) -> float:

@@ -252,5 +252,5 @@ def load(names: Sequence[str], skip: Iterable[Path | int] = ()) -> Loader:
 
 
 def _diagnostic(reader: Reader, error: ParseError) -> Diagnostic:
-    code: Code = "torn_line" if error.torn else "bad_line"
+    code: Code = "partial_input" if error.is_partial else "torn_line" if error.torn else "bad_line"
     return Diagnostic(code, None, None, reader.name, error.line, error.message)

@@ -16,6 +16,7 @@ class Trace:
         "_ancestor_hints",
         "_earliest_rootless",
         "_parent_ids",
+        "_roots_for_now",
         "by_id",
         "earliest_ms",
         "ended",
@@ -51,6 +52,8 @@ class Trace:
         """None when it has to be looked for."""
         self._parent_ids: dict[str, str] = {}
         self._ancestor_hints: dict[str, Span] = {}
+        self._roots_for_now: dict[str, list[Span]] | None = None
+        """Roots that name a parent which need not be in the input, by that parent's id."""
 
     @property
     def first(self) -> Span:
@@ -58,7 +61,19 @@ class Trace:
         return (self.roots or self.group_heads)[0]
 
     @property
+    def is_log(self) -> bool:
+        """Whether its spans are the steps of a log, which count as siblings and not as so many roots."""
+        return len(self.roots) == len(self.spans) > 0 and self.roots[0].attributes.is_logged_step
+
+    @property
+    def deciding_roots(self) -> Sequence[Span]:
+        """Those whose status is the run's. Of a log, that is its last step."""
+        return [self.roots[-1]] if self.is_log else self.roots
+
+    @property
     def name(self) -> str:
+        if self.is_log:
+            return self.id
         if self.roots:
             # The OpenAI Agents SDK calls every root so.
             return self.roots[0].label if self.roots[0].name == "task" else self.roots[0].name
@@ -67,7 +82,9 @@ class Trace:
 
     @property
     def status(self) -> Status:
-        statuses = {root.status for root in self.roots}
+        if self.is_log and self.open_count:
+            return "open"
+        statuses = {root.status for root in self.deciding_roots}
         return next((status for status in _STATUS_PRECEDENCE if status in statuses), "unknown")
 
     @property
@@ -115,6 +132,10 @@ class Trace:
                 children.append(span)
             else:
                 parent.children = siblings.insert(children, span)
+        if self._roots_for_now:
+            for child in self._roots_for_now.pop(span.id, ()):
+                if self.parent_id(child) is None:
+                    self.move(child, None, span.id)
         if not self.roots:
             earliest = self._earliest_rootless
             if span.number == 0 or (earliest and span.sort_key <= earliest.sort_key and span < earliest):
@@ -148,7 +169,13 @@ class Trace:
         if parent_id is None or parent_id in NO_PARENT:
             self.roots = siblings.insert(self.roots, span)
         elif (parent := self.by_id.get(parent_id)) is None:
-            self._set_aside(span, parent_id)
+            # Datadog writes 0 for no parent, and other programs count their spans from 0.
+            if parent_id == "0" or span.attributes.has_remote_parent:
+                self.roots = siblings.insert(self.roots, span)
+                self._roots_for_now = self._roots_for_now or {}
+                self._roots_for_now.setdefault(parent_id, []).append(span)
+            else:
+                self._set_aside(span, parent_id)
         elif parent is span or (span.children and self._top_above(parent) is span):
             self._break_cycle(span, parent)
         else:

@@ -21,7 +21,8 @@ MAX_DOCUMENT_BYTES = 1024 * 1024 * 1024
 NOT_JSON = "The line is not valid JSON."
 _TORN = "The input ends inside this record; its writer stopped mid-write."
 # Byte order marks appear mid-file after `cat`, and NULs after a power cut.
-_SEPARATORS = re.compile(rb"(?:[ \t\r\n,\x00\x1e]+|\xef\xbb\xbf)++")
+# A writer that escapes its newline once too often leaves a backslash and an n.
+_SEPARATORS = re.compile(rb"(?:[ \t\r\n,;|\x00\x1e]+|\\[rn]|\xef\xbb\xbf)++")
 _GAP = re.compile(rb"[ \t\r\n,]*")
 # After this many records, the typed route gets another try.
 _ALIKE_RECORDS = 128
@@ -43,6 +44,7 @@ class ParseError(NamedTuple):
     line: int
     message: str
     torn: bool = False
+    is_partial: bool = False
 
 
 class Framer:
@@ -101,8 +103,8 @@ class Framer:
                 self._open_arrays.pop()
                 self._formats.origin.arrays_ended += 1
             else:
-                # The first bytes of a byte order mark may yet be followed by the rest.
-                return b"" if b"\xef\xbb".startswith(ahead) else ahead[:1]
+                # The first bytes of a separator may yet be followed by the rest.
+                return b"" if b"\xef\xbb".startswith(ahead) or ahead == b"\\" else ahead[:1]
             window.position += 1
             self._formats.origin.is_in_array = bool(self._open_arrays)
 

@@ -11,8 +11,7 @@ import msgspec
 
 from tracetui.formats.events import Event, Unreadable
 from tracetui.formats.json_text import TOO_DEEP, nests_too_deep
-from tracetui.formats.registry import Found
-from tracetui.formats.stateful import HeldEvent
+from tracetui.formats.stateful import Found, HeldEvent
 from tracetui.reading.framing import ParseError
 from tracetui.reading.records import Batch, RecordRange
 from tracetui.sources.source import CHUNK_BYTES
@@ -41,7 +40,7 @@ class LenientRoute:
                 for found in read(record, record_line):
                     line, event = found if isinstance(found, HeldEvent) else (record_line, found)
                     if isinstance(event, Unreadable):
-                        yield ParseError(line, event.message)
+                        yield ParseError(line, event.message, is_partial=event.is_partial)
                     elif nests_too_deep(encoded := _encode(event)):
                         yield ParseError(line, TOO_DEEP)
                     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tracetui.formats.events import Unreadable
 from tracetui.formats.json_text import TOO_DEEP, decode
 from tracetui.formats.registry import Formats
 from tracetui.reading.candidate import Candidate
@@ -55,7 +56,12 @@ class Reader:
         return (self.source.store or self._copy).read_at(offset, size)
 
     def unfinished(self) -> ParseError | None:
-        return None if self.done else self._framer.unfinished()
+        if self.done:
+            return None
+        line, lacking = self.formats.unfinished() or (0, None)
+        if isinstance(lacking, Unreadable):
+            return ParseError(line, lacking.message, is_partial=True)
+        return self._framer.unfinished()
 
     def _unless_passed_over(
         self, arrivals: Iterator[Batch | ParseError | None]
@@ -84,7 +90,7 @@ class Reader:
     def _is_news(self, error: ParseError) -> bool:
         """A line has an error once, however many of its records share it, and so has a torn record."""
         repeats, self._last_error = error == self._last_error, error
-        return error.torn or not (repeats or self._framer.salvaging)
+        return error.torn or error.is_partial or not (repeats or self._framer.salvaging)
 
     def _receive(self) -> None:
         data, window = self.source.read(), self._window

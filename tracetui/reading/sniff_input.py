@@ -9,7 +9,18 @@ _GUESSES = (
         "is the output of the JavaScript console exporter, which is not JSON; "
         "send the spans to `tracetui record` instead",
     ),
-    (rb"\A(....)?\x28\xb5\x2f\xfd", "is compressed with zstd; pipe it in with `zstd -dc FILE | tracetui -`"),
+    (
+        rb"(?s)\A....\x28\xb5\x2f\xfd",
+        "is the Collector's own framing of zstd, which `zstd` cannot unpack; "
+        "take `compression` out of its file exporter",
+    ),
+    (
+        rb'\A\s*(\[\s*\]|\{\s*"(data|items|runs|traces|spans)":\s*\[\s*\][^\[]*\})\s*\Z',
+        "is an empty list or page",
+    ),
+    (rb"(?i)\A\s*<(!doctype|html)", "is a web page, perhaps one that asks you to sign in"),
+    (rb"\APAR1", "is a Parquet table; write it as JSON Lines"),
+    (rb"\A\x28\xb5\x2f\xfd", "is compressed with zstd; pipe it in with `zstd -dc FILE | tracetui -`"),
     (rb"\A(PK\x03\x04|BZh|\xfd7zXZ)", "is an archive; unpack it first"),
     (rb"\ASQLite format", "is an SQLite database; export its traces as JSON"),
     (

@@ -8,7 +8,7 @@ from tracetui.analysis.liveness import liveness_of
 from tracetui.analysis.query import Query
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import finish
-from tracetui.model.diagnostics import Diagnostics
+from tracetui.model.diagnostics import Diagnostic, Diagnostics
 from tracetui.model.span import Span
 from tracetui.view.blocks import unfolded
 from tracetui.view.cursor import Row
@@ -91,11 +91,15 @@ def diagnostic_lines(diagnostics: Diagnostics) -> Iterator[Line]:
     if not diagnostics.counts:
         return
     yield from ([], [(f" Diagnostics {diagnostics.counts.total():,}", "bold")])
+    alike: dict[tuple[str, str, str], list[Diagnostic]] = {}
     for found in diagnostics.in_order():
+        alike.setdefault((found.code, found.file, found.message), []).append(found)
+    for found, *others in alike.values():
         yield [
             (f" {found.code:<18}", "warning"),
             (clean(f"{found.file}:{found.line}  "), "muted"),
             (clean(found.message), ""),
+            (f" ({len(others) + 1:,} times, up to line {others[-1].line})" if others else "", "muted"),
         ]
     for code, count in diagnostics.not_kept():
         yield [(f" {code:<18}", "warning"), (f"and {count:,} more", "muted")]

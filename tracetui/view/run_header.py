@@ -31,7 +31,7 @@ def totals(run: RunView) -> list[Line]:
         if (beyond_ms := run.until_ms - (summary.started_at_ms or 0) - summary.wall_ms) >= _OUTLASTING_MS:
             parts[-1].append((f", work went on for {units.duration(beyond_ms)}", "warning"))
     parts.append([(units.counted(len(trace.spans), "span"), "muted")])
-    if len(trace.roots) > 1:
+    if len(trace.deciding_roots) > 1:
         parts.append([(f"{len(trace.roots):,} roots", "warning")])
     if summary and summary.failed:
         role = "recovered" if summary.recovered == summary.failed else "error"

@@ -82,6 +82,8 @@ def _item(found: Violation | Diagnostic) -> Line:
 
 
 def _unread(report: Report) -> str:
+    if all(found.code == "partial_input" for found in report.unread_lines):
+        return "the input is only part of a reply"
     return f"{counted(report.unread_count, 'line')} of the input could not be read"
 
 

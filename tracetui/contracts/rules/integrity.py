@@ -57,7 +57,7 @@ class SingleRoot(IntegrityRule):
     def check(self, run: JudgedRun) -> Iterable[Violation]:
         if not run.trace.roots:
             return [self.rootless(run, "the run has no root")]
-        first, *others = run.trace.roots
+        first, *others = run.trace.deciding_roots
         return [self.violation(root, f"is another root beside {named(first)}") for root in others]
 
 

@@ -52,7 +52,7 @@ class HasStatus(Rule):
 
     def check(self, run: JudgedRun) -> Iterator[Violation]:
         wanted = " or ".join(self.setting)
-        spans = run.matching(self.place.owner) if self.place.owner else run.trace.roots
+        spans = run.matching(self.place.owner) if self.place.owner else run.trace.deciding_roots
         if not spans:
             yield self.rootless(run, f"missing a root with status {wanted}")
         for span in spans:
@@ -66,7 +66,7 @@ class HasStatus(Rule):
 
     @classmethod
     def learn(cls, seen: Examples) -> Iterator[Learned]:
-        statuses = {root.status for trace in seen.traces for root in trace.roots}
+        statuses = {root.status for trace in seen.traces for root in trace.deciding_roots}
         if seen.all_have_roots and ("error" in statuses or not any(run.cause for run in seen.runs)):
             yield _one_or_list(sorted(statuses))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, TraceInfo, Unreadable
+from tracetui.formats.spans.otel import REMOTE_PARENT
 from tracetui.formats.token_usage import holds_usage
 from tracetui.formats.values import (
     as_dict,
@@ -27,8 +28,10 @@ _READ_KEYS = frozenset(
 def claims(record: dict[str, Any]) -> bool:
     if has_span_id(record):
         return False
-    if "observations" in record or "observations" in as_dict(record.get("trace")):
-        return True
+    # A list of traces names its observations by their ids alone.
+    for holder in (record, as_dict(record.get("trace"))):
+        if dicts_in(holder.get("observations")) or (holder.get("observations") == [] and "id" in holder):
+            return True
     if "parentObservationId" in record or "parent_observation_id" in record:
         return True
     return "level" in record and "startTime" in record and "traceId" in record
@@ -73,8 +76,10 @@ def _span(observation: dict[str, Any], trace_id: Any) -> SpanRecord | Unreadable
         metadata.pop("usage", None)  # Zeros, on an observation that used nothing.
     metadata |= {key: amount for key, amount in amounts.items() if amount}
     first_output = time_ms(get("completionStartTime"))
-    # An event is a moment, and never has an end.
-    finished = get("endTime") or get("type") == "EVENT"
+    if get("isRootObservation") and (parent_id := identifier(get("parentObservationId"))):
+        metadata[REMOTE_PARENT] = parent_id
+    # Neither an event, which is a moment, nor the row that stands for the trace ever has an end.
+    finished = get("endTime") or get("type") == "EVENT" or span_id == f"t-{trace_id}"
     return SpanRecord(
         trace_id,
         span_id,

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import NO_ID, PLAIN_KIND, Event, InlineEvent, SpanRecord, Unreadable
-from tracetui.formats.spans.flat import inline_events
+from tracetui.formats.spans.span_like import inline_events
 from tracetui.formats.values import as_dict, dicts_in, identifier, text, time_ms
 
 _ATTEMPT_TAG = re.compile(r"retry:attempt:(\d{1,9})")
@@ -16,7 +16,11 @@ _SERVER_USAGE = {"prompt_tokens": "inputTokens", "completion_tokens": "outputTok
 
 
 def claims(record: dict[str, Any]) -> bool:
-    return "run_type" in record and ("dotted_order" in record or ("id" in record and "start_time" in record))
+    if "run_type" not in record:
+        return False
+    return "dotted_order" in record or (
+        "start_time" in record and ("id" in record or "parent_run_id" in record)
+    )
 
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
@@ -30,15 +34,14 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
 
 def _span(run: dict[str, Any], parent: SpanRecord | None) -> SpanRecord | None:
     get = run.get
-    span_id = identifier(get("id"))
-    parent_id = identifier(get("parent_run_id")) or (parent.span_id if parent else None)
-    # The first step of a dotted order is the root's start time, a Z, and its id.
-    root_id = str(get("dotted_order") or "").partition(".")[0].partition("Z")[2]
-    trace_id = (
-        identifier(get("trace_id")) or root_id or (parent.trace_id if parent else not parent_id and span_id)
-    )
-    if not trace_id or not span_id:
+    if not (span_id := identifier(get("id") or get("run_id"))):
         return None
+    # Each step of a dotted order is a start time, a Z and an id, from the root down to this run.
+    path = [step.partition("Z")[2] for step in str(get("dotted_order") or "").split(".")]
+    ancestors = run["parent_run_ids"] if type(get("parent_run_ids")) is list else []
+    stated = get("parent_run_id") or (parent and parent.span_id) or (path[:-1] or ancestors or [None])[-1]
+    parent_id = identifier(stated)
+    trace_id = identifier(get("trace_id")) or path[0] or (parent.trace_id if parent else "")
     events = inline_events(
         [event for event in dicts_in(get("events")) if event.get("name") not in ("start", "end")]
     )
@@ -47,8 +50,8 @@ def _span(run: dict[str, Any], parent: SpanRecord | None) -> SpanRecord | None:
     )
     if first_token:
         events.append(InlineEvent("first_output", first_token, {}))
-    metadata, error = _metadata(run), text(get("error")) or ""
-    found = _ERROR.match(error)
+    metadata, error = _metadata(run), text(get("error") or get("error_preview")) or ""
+    found, has_failed = _ERROR.match(error), str(get("status")).lower() == "error"
     if found and found.end() < len(error):
         metadata["traceback"] = error[found.end() :]
     return SpanRecord(
@@ -59,7 +62,7 @@ def _span(run: dict[str, Any], parent: SpanRecord | None) -> SpanRecord | None:
         kind_of(get("run_type")) or PLAIN_KIND,
         time_ms(get("start_time")),
         time_ms(get("end_time")),
-        "open" if not get("end_time") else "error" if error or get("status") == "error" else "ok",
+        "open" if not get("end_time") else "error" if error or has_failed else "ok",
         metadata,
         found[1] if found else None,
         (found[0].strip() or None) if found else None,
@@ -70,13 +73,15 @@ def _span(run: dict[str, Any], parent: SpanRecord | None) -> SpanRecord | None:
 def _metadata(run: dict[str, Any]) -> dict[str, Any]:
     extra = as_dict(run.get("extra"))
     metadata = {key: run[key] for key in ("inputs", "outputs", "tags", "session_name") if run.get(key)}
-    metadata |= as_dict(extra.get("metadata"))
+    for own in (run.get("custom_metadata"), run.get("metadata"), extra.get("metadata")):
+        metadata |= as_dict(own)
     metadata |= {key: value for key, value in extra.items() if key != "metadata" and value}
     if attempt := _ATTEMPT_TAG.search(str(run.get("tags"))):
         metadata["attempt"] = int(attempt[1])
-    if run.get("run_type") == "llm" and (usage := _usage(as_dict(run.get("outputs")))):
+    if kind_of(run.get("run_type")) == "model" and (usage := _usage(as_dict(run.get("outputs")))):
         metadata["usage"] = usage
-    return metadata | {key: run[written] for written, key in _SERVER_USAGE.items() if run.get(written)}
+    used = as_dict(run.get("token_usage")) | as_dict(run.get("costs")) | run
+    return metadata | {key: used[written] for written, key in _SERVER_USAGE.items() if used.get(written)}
 
 
 def _usage(outputs: dict[str, Any]) -> Any:

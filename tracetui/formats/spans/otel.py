@@ -15,6 +15,10 @@ _OWN_KEYS = [
     OWN_PREFIX + key for key in (*_OWN_TEXTS, "error_category", "terminated", "started_at_ms", "ended_at_ms")
 ]
 
+REMOTE_PARENT = "remoteParentId"
+"""In the metadata of a span that is a root unless its parent, in another process, is in the input too."""
+_IS_REMOTE = 0x300
+
 READ_KEYS = (*_OWN_KEYS, "error.type", "logfire.span_type", "logfire.pending_parent_id")
 """The attributes that `span` looks at."""
 
@@ -37,6 +41,7 @@ def span(
     attributes: dict[str, Any],
     events: list[InlineEvent] | None,
     origin: dict[str, Any] | None,
+    flags: int = 0,
 ) -> SpanRecord | Unreadable:
     if not trace_id or not span_id:
         return NO_ID
@@ -61,6 +66,8 @@ def span(
     )
     if status == "error":
         record.error_category, record.error_message = failure(attributes, events or [], text(message))
+    if flags & _IS_REMOTE == _IS_REMOTE and parent_id:
+        attributes[REMOTE_PARENT] = parent_id
     if _OWN_MARK in attributes:
         _take_back_own_fields(record, text(message))
     elif "logfire.span_type" in attributes:

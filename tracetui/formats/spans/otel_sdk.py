@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import Event, Unreadable
 from tracetui.formats.spans import otel
-from tracetui.formats.spans.flat import inline_events
+from tracetui.formats.spans.span_like import inline_events
 from tracetui.formats.values import as_dict, dicts_in, otel_id, time_ms
 
 
@@ -22,6 +23,9 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
         origin["kind"] = kind
     if links := get("links"):
         origin["links"] = [_link(link) for link in dicts_in(links)]
+    attributes = as_dict(get("attributes"))
+    if kind_of(get("span_kind")):
+        attributes.setdefault("openinference.span.kind", get("span_kind"))
     yield otel.span(
         otel_id(context.get("trace_id"), 32),
         otel_id(context.get("span_id"), 16),
@@ -33,7 +37,7 @@ def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
             status.get("status_code", status.get("code", get("status_code", get("status") or None)))
         ),
         status.get("description") or get("status_message"),
-        as_dict(get("attributes")),
+        attributes,
         inline_events(events) if (events := get("events")) else None,
         origin or None,
     )

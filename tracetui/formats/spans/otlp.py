@@ -25,6 +25,9 @@ def claims(record: dict[str, Any]) -> bool:
 
 def read(record: dict[str, Any]) -> Iterator[Event | Unreadable]:
     if not has_span_id(record):
+        if str(record.get("status")).upper() == "PARTIAL":
+            reason = f": {record['message']!r:.200}" if record.get("message") else ""
+            yield Unreadable(f"The reply says that it is partial{reason}.", is_partial=True)
         record = _unwrapped(record)
     if _is_span(record):
         yield read_span(record, {})
@@ -68,6 +71,7 @@ def read_span(span: dict[str, Any], origin: dict[str, Any]) -> Event | Unreadabl
         metadata,
         [_event(event) for event in dicts_in(events)] if (events := get("events")) else None,
         origin or None,
+        int(number(get("flags")) or 0),
     )
 
 

@@ -70,6 +70,7 @@ class _Span(Struct, rename="camel", gc=False):
     status: _Status = _Status()
     dropped_attributes_count: int = 0
     dropped_events_count: int = 0
+    flags: int = 0
 
 
 class _ScopeSpans(Struct, gc=False):
@@ -121,6 +122,7 @@ def read(text: bytes) -> list[SpanRecord]:
                     },
                     _inline_events(span.events) if span.events else None,
                     None,
+                    span.flags,
                 )
                 if type(record) is not SpanRecord:
                     raise ValueError
