@@ -53,6 +53,7 @@ def read(data, sizes=(CHUNK_BYTES,), reach=CHUNK_BYTES):
     """What `data` holds. A short `reach` makes the reader treat small values as it does long ones."""
     source, inputs = Pieces(data, sizes), Inputs([])
     inputs.sources.append(source)
+    inputs.is_named = lambda _: True
     with mock.patch("tracetui.model.loader.Reader", partial(Reader, reach=reach)), Loader(inputs) as loader:
         while not source.finished:
             finish(loader.catch_up())

@@ -101,7 +101,11 @@ def test_a_damaged_line_costs_no_other_line(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_odd_values_never_break_a_command(seed, write, tracetui):
     rng = random.Random(seed)
-    for path in rng.sample(sorted(set(RECORDED.glob("*.json*")) & set(UNCOMPRESSED)), 7) + rng.sample(TRANSCRIPTS, 4) + rng.sample(WILD, 8):
+    for path in (
+        rng.sample(sorted(set(RECORDED.glob("*.json*")) & set(UNCOMPRESSED)), 7)
+        + rng.sample(TRANSCRIPTS, 4)
+        + rng.sample(WILD, 8)
+    ):
         odd = write("\n".join(map(json.dumps, make_odd(records_in(path), rng))).encode())
         assert read(odd.read_bytes(), reach=200)["spans"] == read(odd.read_bytes())["spans"], path.name
         for command in (["show", "--json"], ["export"], ["export", "--to", "otlp"]):

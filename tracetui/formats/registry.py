@@ -32,7 +32,7 @@ from tracetui.formats.transcripts.chat_messages import ChatMessages
 from tracetui.formats.transcripts.claude_code import ClaudeCode
 from tracetui.formats.transcripts.codex import Codex
 from tracetui.formats.transcripts.gemini_cli import GeminiCli
-from tracetui.formats.values import as_dict, dicts_in, parse_embedded_json
+from tracetui.formats.values import as_dict, dicts_in, number, parse_embedded_json
 
 
 class StatelessFormat(Protocol):
@@ -51,11 +51,11 @@ FORMATS: tuple[StatelessFormat | type[StatefulFormat], ...] = (
     mlflow,
     langfuse,
     zipkin,
+    FlatRecords,
     ClaudeCode,
     Codex,
     GeminiCli,
     Atif,
-    FlatRecords,
     ChatMessages,
 )
 
@@ -63,6 +63,8 @@ FORMATS: tuple[StatelessFormat | type[StatefulFormat], ...] = (
 _COMMON_WRAPPER_KEYS = ("spans", "runs", "events", "traces", "data", "items")
 _SPAN_ID_KEYS = ("spanId", "span_id", "spanID")
 _RECORD_KEYS = ("id", "context", "type")
+# By the values of these, and not by keys alone, an earlier format may claim what looks like a flat record.
+_SHARED_KEYS = {"type", "object", "context", "data", "id", "start_time_unix_nano", "trace", "result"}
 # How far inside a row of a log a span is looked for.
 _DEEPEST_SPAN = 3
 
@@ -79,6 +81,8 @@ class Formats:
             entry(origin, namers.get(entry)) if isinstance(entry, type) else entry for entry in FORMATS
         ]
         self._in_use: dict[type, StatefulFormat] = {}
+        self._last_keys: tuple[str, ...] | None = None
+        self._offered_to = self._formats
         self._logs, self._parents_run = Logs(origin, None), ParentsRun()
         origin.inputs.pages.unread.add(origin.name)
         self._own_wrapper_keys = [key for entry in FORMATS for key in getattr(entry, "WRAPPER_KEYS", ())]
@@ -91,8 +95,12 @@ class Formats:
     def read(self, record: dict[str, Any], line: int) -> Iterable[Found]:
         if self.owner:
             return self.owner.read(record, line)
-        for format_ in self._formats:
+        # The records of a file are mostly alike, and then so is the answer of each format.
+        keys = tuple(record)
+        for format_ in self._offered_to if keys == self._last_keys else self._formats:
             if format_.claims(record):
+                if keys != self._last_keys and type(format_) is FlatRecords and _SHARED_KEYS.isdisjoint(keys):
+                    self._last_keys, self._offered_to = keys, self._formats[self._formats.index(format_) :]
                 if isinstance(format_, StatefulFormat):
                     self._in_use[type(format_)] = format_
                     found = format_.read(record, line)
@@ -153,6 +161,9 @@ class Formats:
                 yield refusal(wrapper)
             return
         self.origin.inputs.pages.note(wrapper, self.origin.name, line)
+        hits = as_dict(wrapper.get("hits"))
+        if (total := number(as_dict(hits.get("total")).get("value")) or 0) > len(dicts_in(hits.get("hits"))):
+            yield Unreadable(f"The reply holds only some of its {total:,.0f} hits.", is_partial=True)
         if wrapper.get("errors") and (said := api_error(wrapper)):
             yield Unreadable(f"The reply comes with an error: {said!r}.", is_partial=True)
         run = part_of(wrapper, "trace_id")

@@ -13,7 +13,7 @@ from tracetui.formats.json_text import TOO_DEEP, decode, decode_strictly, is_jso
 from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.registry import Formats
 from tracetui.reading.records import Batch
-from tracetui.reading.scanner import OPENING, Extent, Scan, ScanError, Scanner, TooDeep, Torn
+from tracetui.reading.scanner import OPENING, Extent, Scan, ScanError, Scanner, TooDeep, Torn, too_deep_starts
 from tracetui.reading.window import ByteWindow
 
 MAX_LINE_BYTES = 256 * 1024 * 1024
@@ -65,6 +65,8 @@ class Framer:
         self._scanning: tuple[int, int] | None = None
         """The offset and line of the object that the window is inside of."""
         self._last_error = ScanError(0)
+        self._too_deep: set[int] = set()
+        self._surveyed_to = 0
 
     def objects(self) -> Iterator[Batch | Iterable[Part] | ParseError | None]:
         """What `read_lines` takes, else an object's parts or error, and None until the window shows more."""
@@ -72,6 +74,9 @@ class Framer:
         while True:
             is_after_error, first = self._skipping_line, self._find_value()
             # Bad lines come in runs, and one check costs less than a refusal by each typed format.
+            if first == b"{" and window.at in self._too_deep and window.sees_enough:
+                yield self._refuse(TOO_DEEP)
+                continue
             is_promising = first == b"{" and (not is_after_error or is_json(next(window.lines(), b"")))
             if is_promising and (batch := self._read_lines(window.lines(), window.line, window.at)):
                 window.jump(window.at + batch.records.size, batch.records.line_numbers[-1] + 1)
@@ -164,6 +169,9 @@ class Framer:
             self._last_error = Torn(error.line) if is_padded and window.sees_all else error
             self._last_error.unclosed = error.unclosed
             window.jump(start, line)
+            if isinstance(error, TooDeep) and start >= self._surveyed_to:
+                self._too_deep = too_deep_starts(window)
+                self._surveyed_to = window.offset + len(window.buffer)
             return self._refuse_object(self._last_error, is_indented=text == b"{")
         finally:
             self._scanning = None

@@ -18,6 +18,8 @@ OPENING = re.compile(rb'\{\s*"[^"]{0,64}"|\[|')
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb"[\w.+-]*")
 _SCALAR = re.compile(rb"true|false|null|NaN|-?Infinity|-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?")
+# A string that is not closed ends with its line.
+_NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.?)*+"?)*+(?:([\[{])|([\]}])|\Z)')
 _CUT_ESCAPE = re.compile(rb"\\(u[0-9a-fA-F]{0,3})?\Z")
 # A shortcut that fails is wasted once for each level around it, so both its size and depth are bounded.
 _SHORT_BYTES = 2048
@@ -220,6 +222,19 @@ class Scanner:
             if self._window.finished:
                 raise Torn(self._window.line)
         yield
+
+
+def too_deep_starts(window: ByteWindow) -> set[int]:
+    """The offsets of the values ahead that nest too deep. One pass spares a scan of each."""
+    found, unclosed = set(), []
+    for token in _NEXT_BRACKET.finditer(window.buffer, window.position):
+        if token[1]:
+            unclosed.append(window.offset + token.end() - 1)
+            if len(unclosed) > MAX_NESTING:
+                found.add(unclosed[-MAX_NESTING - 1])
+        elif token[2] and unclosed:
+            unclosed.pop()
+    return found
 
 
 def _open_braces(text: bytes) -> int:

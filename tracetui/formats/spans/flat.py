@@ -41,11 +41,11 @@ class FlatRecords(StatefulFormat):
         children = _take_children(span.metadata, parts["children"]) if "children" in parts else ()
         if "parent_id" not in parts and not span.trace_id and "session" in parts:
             span.trace_id = identifier(parts["session"]) or ""
-        phase = _phase(described)
+        phase = _phase(described) if "event" in parts or phase_of(span.kind)[1] else None
         if phase or self._started:
             yield self._line_of_span(described, phase)
         else:
-            yield _named(described)
+            yield span if "name" in parts else _named(described)
         for child in children:
             yield from self.read({"traceId": span.trace_id or None, "parent": span.span_id} | child, line)
 

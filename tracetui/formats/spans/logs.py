@@ -1,13 +1,14 @@
 """Logs with a line for each step and no span ids. They state no parents, and none is invented."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import PLAIN_KIND, SpanRecord, Unreadable
 from tracetui.formats.spans.span_like import Described, Phase, describe, joined, phase_of, stamp_as_end
-from tracetui.formats.spans.spellings import TIMES, lifted
+from tracetui.formats.spans.spellings import TIMES, lifted, part_of
 from tracetui.formats.stateful import HeldEvent, Origin, StatefulFormat
 from tracetui.formats.values import dicts_in, identifier, number, snake_case, time_ms
 
@@ -32,6 +33,9 @@ class Logs(StatefulFormat):
         """By run, by what began, and by the call's id or name: the starts that have no end yet."""
 
     def claims(self, record: dict[str, Any]) -> bool:
+        # Once a file is known for a log, a line needs no time of its own.
+        if self._steps and isinstance(part_of(record, "event") or part_of(record, "tool"), str):
+            return True
         return self.origin.is_named and (is_step(record) or bool(_inner_steps(record)))
 
     def read(self, record: dict[str, Any], line: int) -> Iterable[SpanRecord | Unreadable | HeldEvent]:
@@ -123,6 +127,8 @@ def label_step(span: SpanRecord, parts: dict[str, Any]) -> tuple[str, Phase | No
     stem, phase = phase_of(word)
     own = (words[part] for part in ("tool", "name", "step") if words.get(part, word) != word)
     span.name = next(own, stem or word)
+    if phase and "tool" not in words and (phase_of(span.name)[1] == phase):
+        span.name = re.sub(r"[\W_][A-Za-z]+$", "", span.name)  # `PLAN_START` ends with `PLAN_END`.
     stem = stem or span.name
     kinds = (_KINDS.get(piece) or kind_of(piece) for piece in snake_case(words.get("kind", stem)).split("_"))
     kind = "tool" if "tool" in words else next(filter(None, kinds), "model" if "model" in words else None)

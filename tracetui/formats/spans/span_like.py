@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from tracetui.formats.conventions import kind_of
 from tracetui.formats.events import PLAIN_KIND, InlineEvent, SpanRecord
@@ -23,7 +23,7 @@ Phase = Literal["start", "call", "end", "error"]
 _PHASE_WORDS: dict[Phase, str] = {
     "start": "start started starting begin enter request",
     "call": "call called use",
-    "end": "end ended finish finished complete completed done stop exit response result output success",
+    "end": "end ended finish finished complete completed done stop exit response result success",
     "error": "error failed failure exception",
 }
 _PHASES = {word: phase for phase, words in _PHASE_WORDS.items() for word in words.split()}
@@ -36,11 +36,8 @@ _NO_ERROR: tuple[Any, ...] = (None, False, "", "0", "false", "False", "none", "N
 _EARLIEST_NANOS = 1e17
 
 
-class Described(NamedTuple):
-    span: SpanRecord
-    """Its ids are empty where the record has none."""
-    parts: dict[str, Any]
-    duration_ms: float | None
+Described = tuple[SpanRecord, dict[str, Any], float | None]
+"""A span, whose ids are empty where the record has none; the record's parts; its duration in ms."""
 
 
 def describe(record: dict[str, Any], spelling: Spelling) -> Described:
@@ -58,7 +55,7 @@ def describe(record: dict[str, Any], spelling: Spelling) -> Described:
     span = SpanRecord(
         identifier(get("trace_id")) or "",
         identifier(get("span_id")) or identifier(get("id")) or "",
-        _parent_id(get("parent_id"), metadata),
+        parent if type(parent := get("parent_id")) is str and parent else _parent_id(parent, metadata),
         found[1] if name.startswith("weave:") and (found := _OP_ADDRESS.match(name)) else name,
         _kind(text(get("kind"))),
         started_at_ms,
@@ -68,10 +65,13 @@ def describe(record: dict[str, Any], spelling: Spelling) -> Described:
         text(get("category")),
         events=inline_events(parts["events"]) if get("events") else None,
     )
-    _read_status(span, parts)
+    if get("status") == "ok" and "error" not in parts and "message" not in parts:
+        span.status = "ok"
+    else:
+        _read_status(span, parts)
     if is_open and not has_length:
         span.status = "open"
-    return Described(span, parts, duration)
+    return span, parts, duration
 
 
 def inline_events(events: Any) -> list[InlineEvent]:
@@ -90,6 +90,8 @@ def inline_events(events: Any) -> list[InlineEvent]:
 def phase_of(word: str) -> tuple[str, Phase | None]:
     """`on_tool_start` as `tool` and `start`."""
     stem, _, last = snake_case(word).replace(":", "_").removeprefix("on_").rpartition("_")
+    if (stem, last) == ("tool", "output"):  # Of anything else, output comes before the end.
+        return stem, "end"
     return (stem.removesuffix("_call"), _PHASES[last]) if last in _PHASES else (word, None)
 
 

@@ -30,7 +30,7 @@ _KEPT = {
     "id": "id",
     "session": "session_id task_id conversation_id thread_id request_id correlation_id episode_id run trace",
     "event": "event event_type event_name phase",
-    "tool": "tool tool_name function_name",
+    "tool": "tool tool_name function_name invoked_tool tool_used tool_called selected_tool",
     "step": "step_name node node_name operation op action step stage agent agent_name component",
     "call_id": "tool_call_id call_id tool_use_id",
     "model": "model model_name",

@@ -22,7 +22,8 @@ class Atif(Transcript):
         """By the key of a waiting caller, the file that it names."""
 
     def claims(self, record: dict[str, Any]) -> bool:
-        return str(record.get("schema_version")).startswith("ATIF-v1") and "steps" in record
+        versions = ("ATIF-v1", "1.") if "agent" in record and "session_id" in record else "ATIF-v1"
+        return "steps" in record and str(record.get("schema_version")).startswith(versions)
 
     def take(self, record: dict[str, Any]) -> None:
         # Harbor names the further files of `trajectory.json` as in `trajectory.cont-1.json`.
@@ -46,7 +47,9 @@ class Atif(Transcript):
     def _trajectory(self, agent: Agent, trajectory: dict[str, Any], depth: int) -> None:
         about = as_dict(trajectory.get("agent"))
         agent.span.record.name = str(about.get("name") or self.PROGRAM)
-        steps = [step for step in dicts_in(trajectory.get("steps")) if not step.get("is_copied_context")]
+        steps = [
+            _plain(step) for step in dicts_in(trajectory.get("steps")) if not step.get("is_copied_context")
+        ]
         inner = {
             identifier(t.get("trajectory_id")): t for t in dicts_in(trajectory.get("subagent_trajectories"))
         }
@@ -130,3 +133,15 @@ def _times(steps: list[dict[str, Any]]) -> list[float | None]:
         (later or 0) - (earlier or 0) >= 1 for earlier, later in pairwise(replies)
     )
     return times if are_real else [None] * len(steps)
+
+
+def _plain(step: dict[str, Any]) -> dict[str, Any]:
+    """Some writers give a step's message and calls in the words of a chat."""
+    if "source" in step or not (said := as_dict(step.get("message"))):
+        return step
+    calls = [
+        {"tool_call_id": call.get("id"), "function_name": call.get("name")} | call
+        for call in dicts_in(step.get("tool_calls"))
+    ]
+    source = "agent" if said.get("role") == "assistant" else said.get("role")
+    return said | step | {"source": source, "message": said.get("content"), "tool_calls": calls}

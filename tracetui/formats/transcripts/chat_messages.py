@@ -72,10 +72,13 @@ class ChatMessages(Transcript):
     def _document(self, document: dict[str, Any]) -> None:
         self._close()
         info, program = as_dict(document.get("info")), str(document.get("trajectory_format"))
-        self._has_commands_in_text = program.startswith("mini-swe-agent")
+        is_mini_swe_agent = program.startswith("mini-swe-agent")
+        self._has_commands_in_text = is_mini_swe_agent or any(
+            _RETURN_CODE.match(text_of(message.get("content"))) for message in _messages_in(document)
+        )
         named = next(filter(None, (identifier(document.get(key)) for key in _ID_KEYS)), None)
         agent = self.begin_turn(self.own_id(named or self.path.stem), None)
-        agent.span.record.name = "mini-swe-agent" if self._has_commands_in_text else named or self.PROGRAM
+        agent.span.record.name = "mini-swe-agent" if is_mini_swe_agent else named or self.PROGRAM
         agent.note(agent.span, reward=number(document.get("reward")), model=identifier(document.get("model")))
         for message in _messages_in(document):
             self._message(message)
