@@ -75,8 +75,8 @@ def test_a_missing_page_fails_check_until_it_is_given(write, tracetui, first, la
         write(jsonl(page(last) | {"data": []}), name="2.json"),
     )
     contract = write(b"run:\n  status: ok\n", name="contract.yaml")
-    assert tracetui("check", one, "--contract", contract).status == 1
-    assert tracetui("check", one, two, "--contract", contract).status == 0
+    assert tracetui("check", contract, one).status == 1
+    assert tracetui("check", contract, one, two).status == 0
 
 
 def test_a_search_that_returns_some_of_its_hits_is_partial(shown):
