@@ -58,6 +58,7 @@ class Loader:
             self._report_unreadable()
             due = self._due(None if self._was_cut_short else changed)
             self._was_cut_short = True
+            self._all_inputs.pages.unread.update(each.name for each in due if each not in self._readers)
             # Companions join the list while it is walked, and so are read in the same pass.
             for source in due:
                 reader = self._readers.get(source) or self._add_reader(source)

@@ -27,6 +27,7 @@ class Logs(StatefulFormat):
         self._file = os.path.basename(origin.name).encode(errors="replace").decode()
         self._own_run: str | None = None
         self._steps = 0
+        self._latest_ms: float | None = None
         self._on_trial: list[HeldEvent] | None = []
         self._prefixes: dict[str, str] = {}
         self._waiting: dict[tuple[str, str], dict[str | None, list[SpanRecord]]] = {}
@@ -58,6 +59,11 @@ class Logs(StatefulFormat):
         described = describe(*lifted({key: record[key] for key in record if key != inner}, is_step=True))
         span, parts, _ = described
         self._steps += 1
+        if span.timestamp_ms is not None:
+            self._latest_ms = span.ended_at_ms or span.timestamp_ms
+        elif not (parent or inner or span.ended_at_ms) and self._latest_ms:
+            # It keeps its place among the lines that have a time.
+            span.timestamp_ms, span.metadata["estimatedTime"] = self._latest_ms, True
         if parent:
             span.trace_id, span.parent_span_id = parent.trace_id, parent.span_id
         else:
