@@ -117,3 +117,14 @@ def test_an_exported_request_stays_under_4_mib(write, tracetui):
     requests = tracetui("export", path, "--to", "otlp").out.splitlines()
     assert max(map(len, requests)) < 4 * 2**20
     assert sum(len(json.loads(r)["resourceSpans"][0]["scopeSpans"][0]["spans"]) for r in requests) == 6
+
+
+@pytest.mark.parametrize("blank", [float("nan"), "n/a", "", 0])
+def test_an_empty_cell_for_the_error_is_no_failure(shown, blank):
+    assert rows(shown(line("search", 0, error=blank))) == [("search", "ok", None)]
+
+
+def test_a_missing_page_is_reported_when_other_json_follows_it_in_a_folder(write, tracetui):
+    write(jsonl({"version": 1}), name="settings.json")
+    folder = write(jsonl(page({"cursor": "c"})), name="page.json").parent
+    assert "partial_input" in tracetui("show", folder).out

@@ -71,7 +71,7 @@ class Reader:
                 continue
             is_claimed = self.formats.origin.has_other_records or self.formats.owner
             if self.candidate and found is not None:
-                if isinstance(found, ParseError) and not is_claimed:
+                if isinstance(found, ParseError) and not (is_claimed or found.is_partial):
                     self.candidate.hold(found)
                     continue
                 yield from self._stop_holding_back(self.candidate)

@@ -32,7 +32,22 @@ _PLAIN_KINDS = re.compile(
     r"(?i:(?:span_?kind[._])?(?:internal|client|server|producer|consumer|[0-5]))|CHAIN|UNKNOWN"
 )
 _OP_ADDRESS = re.compile(r"weave:///.*/op/([^:]*)")
-_NO_ERROR: tuple[Any, ...] = (None, False, "", "0", "false", "False", "none", "None", "null", [], {})
+_NO_ERROR: tuple[Any, ...] = (
+    None,
+    False,
+    "",
+    "0",
+    "false",
+    "False",
+    "none",
+    "None",
+    "null",
+    "NaN",
+    "n/a",
+    "N/A",
+    [],
+    {},
+)
 _EARLIEST_NANOS = 1e17
 
 
