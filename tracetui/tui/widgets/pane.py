@@ -18,11 +18,12 @@ from tracetui.tui.widgets.border_drag import BorderDrag
 from tracetui.view.palette import Scheme, style, with_failures_stressed
 from tracetui.view.state.explorer_state import ExplorerState
 from tracetui.view.state.open_run import OpenRun
-from tracetui.view.text import Line, clean, plain, with_role_between
+from tracetui.view.text import Line, Piece, clean, plain, with_role_between
 
 _WHEEL_ROWS = 3
 # A scroll bar's thumb gets no smaller beyond about this many pages.
 _SCROLL_BAR_PAGES = 100
+_Edge = tuple[Segment, ...]
 
 
 class LinePane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
@@ -114,17 +115,34 @@ class LinePane(BorderDrag, ScrollView, inherit_bindings=False, can_focus=True):
         self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual draws the border's rows and the first row of text, whose edges then serve all the others.
+
+        It would frame and filter each row anew, which takes longer than all else that a key does.
+        """
         if self._drawn_size != self.scrollable_content_region.size:
             self._draw()
-        return super().render_lines(crop)
+        (top, _, _, left), (width, height) = self.styles.gutter, self._drawn_size
+        framed = super().render_lines
+        (first,) = framed(Region(0, top, self.region.width, 1))
+        edges = tuple(first.crop(0, left)), tuple(first.crop(left + width))
+        scheme, selection = cast(Scheme, self.app.theme), self.text_selection
+        return [
+            _strip(self._line(y - top, selection), width, scheme, edges).crop(crop.x, crop.right)
+            if 0 <= y - top < height
+            else framed(Region(crop.x, y, crop.width, 1))[0]
+            for y in crop.line_range
+        ]
 
     def render_line(self, y: int) -> Strip:
+        """Textual finds the character under the mouse by this."""
+        strip = _strip(self._line(y, None), self._drawn_size.width, cast(Scheme, self.app.theme))
+        return strip.apply_offsets(0, y + self.selectable_lines()[1]) if self.ALLOW_SELECT else strip
+
+    def _line(self, y: int, selection: Selection | None) -> tuple[Piece, ...]:
         line = self._lines[y] if y < len(self._lines) else []
-        y += self.selectable_lines()[1]
-        if self.text_selection and (span := self.text_selection.get_span(y)):
+        if selection and (span := selection.get_span(y + self.selectable_lines()[1])):
             line = with_role_between(line, span[0], self.size.width if span[1] < 0 else span[1], "selected")
-        strip = _strip(tuple(line), self._drawn_size.width, cast(Scheme, self.app.theme))
-        return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
+        return tuple(line)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         return selection.extract("\n".join(map(plain, self.selectable_lines()[0]))), "\n"
@@ -204,11 +222,14 @@ class Pane(LinePane):
 
 
 @lru_cache(maxsize=1024)
-def _strip(line: tuple[tuple[str, str], ...], width: int, scheme: Scheme) -> Strip:
+def _strip(
+    line: tuple[Piece, ...], width: int, scheme: Scheme, edges: tuple[_Edge, _Edge] = ((), ())
+) -> Strip:
     """The one place where text becomes what a terminal is sent, so it is cleaned here whoever forgot to."""
     pieces = with_failures_stressed(line) if scheme == "mono" else line
     segments = [Segment(clean(text), style("page " + roles, scheme)) for text, roles in pieces if text]
-    return Strip(segments).adjust_cell_length(width, style("page", scheme))
+    segments = Segment.adjust_line_length(segments, width, style("page", scheme))
+    return Strip([*edges[0], *segments, *edges[1]])
 
 
 def clamp(value: int, lowest: int, highest: int) -> int:
