@@ -1,5 +1,6 @@
 """Rows with content, the conversation and the reader."""
 
+import re
 import time
 
 import pytest
@@ -17,7 +18,109 @@ def test_rows_say_what_each_step_did(explore):
     assert '"Invoices in JPY are one yen off' in ui.line_with("coder")
     assert "migrations/0042_totals.py" in ui.line_with("edit_file")
     assert "▲ context" in ui.line_with("tail -n 900") and "⟳ 1/6" in ui.line_with("pytest")
-    assert [ui.press("!").cursor for _ in range(3)] == ["tool4", "tool6", "tool4"]
+
+
+def test_findings_are_walked_as_the_headline_names_them(explore):
+    ui = explore(STUCK, size=(220, 40))
+    assert ui.headline.index("repeated") < ui.headline.index("Context grew")
+    assert [ui.press("!").cursor for _ in range(3)] == ["tool6", "tool4", "tool6"]
+    assert ui.press("up up !").cursor == "tool4"
+
+
+@pytest.mark.parametrize(
+    ("args", "shown"),
+    [
+        ({"path": "a.py", "old_str": "x", "new_str": "y"}, "✎ a.py"),
+        ({"file_path": "a.py", "edits": [{"old_string": "x", "new_string": "y"}]}, "✎ a.py"),
+        ({"file_path": "a.py", "content": ""}, "✎ a.py"),
+        ({"path": "a.py", "changes": {"a.py": {"type": "add"}}}, "✎ a.py"),
+        ("*** Begin Patch\n*** Update File: a.py\n+x\n*** Add File: b.py\n+y", "✎ a.py, b.py"),
+        ({"patch": "--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x\n+y"}, "✎ a.py"),
+        ({"path": "a.py"}, "a.py"),
+        ({"content": "hello"}, "hello"),
+    ],
+)
+def test_an_edit_is_marked(explore, args, shown):
+    assert f"  {shown}  " in explore(span("tool", args=args)).line_with("✓ tool")
+
+
+@pytest.mark.parametrize(
+    ("result", "notes"),
+    [
+        ({"exit_code": 2}, ["exit 2"]),
+        ('{"returncode": -9}', ["exit -9"]),
+        ({"exit_code": 0}, []),
+        ({"exit_code": True}, []),
+        ({"job": {"exit_code": 1}}, []),
+    ],
+)
+def test_a_results_exit_code_is_noted(explore, result, notes):
+    row = explore(span("bash", args="make", result=result)).line_with("✓ bash")
+    assert re.findall(r"exit \S+", row) == notes
+
+
+def test_called_again_is_not_marked_as_a_retry(explore):
+    first = span("a", "root", 1, 2, "error", name="read", args="a.txt")
+    ui = explore(span("root", kind="run"), first, span("b", "root", 3, 4, name="read", args="b.txt"))
+    assert "called again" in ui.line_with("b.txt") and "↻" not in ui.text
+    legend = ui.resize(160, 70).press("?").text
+    assert all(mark in legend for mark in ("maybe not a retry", "✎", "exit 1"))
+
+
+def test_a_long_reason_leaves_room_for_the_preview(explore):
+    why = "FileDoesNotExistAnywhereInTheCurrentWorkingDirectoryOrAboveIt"
+    failure = span("read", status="error", category=why, args="src/missing.py")
+    row = explore(failure, size=(120, 24)).line_with("✗ read")
+    assert "src/missing.py" in row and "FileDoesNotExist" in row
+
+
+@pytest.mark.parametrize(("kind", "is_offered"), [("span", True), ("tool", False)])
+def test_the_footer_offers_to_hide_much_plumbing(explore, kind, is_offered):
+    steps = [span(f"s{n}", "root", n, n + 1, kind=kind) for n in range(9)]
+    bad = span("bad", "root", 0, 90_000, "error", args="x")
+    ui = explore(span("root", kind="run", input="GOAL"), bad, *steps)
+    assert ("a calls only" in ui.footer) == is_offered
+
+
+def test_a_graphs_root_shows_the_goal_and_the_last_output(explore):
+    def stored(kind, text):
+        return {"type": kind, "data": {"content": text, "additional_kwargs": {}}}
+
+    said = [stored("human", "GOAL"), stored("ai", "EARLY"), stored("tool", "SEEN"), stored("ai", "ANSWER")]
+    ui = explore(span("graph", kind="span", input={"messages": said[:1]}, output={"messages": said}))
+    for text in (ui.text, ui.press("enter").text):
+        assert "goal       GOAL" in text and "assistant  ANSWER" in text
+        assert "EARLY" not in text and "additional_kwargs" not in text
+
+
+def test_a_root_without_content_shows_the_goal_and_the_last_reply(explore):
+    text = explore(Chat("GOAL").say("EARLY", "ls").say("ANSWER").end()).text
+    assert "goal       GOAL" in text and "assistant  ANSWER" in text and "assistant  EARLY" not in text
+
+
+def test_the_details_divide_a_reply_from_what_it_answers(explore):
+    text = explore(Chat().say("one", "ls", "SEEN").say("ANSWER").end(), span_id="m-coder2").text
+    assert text.index("assistant  ANSWER") < text.index("── in answer to") < text.index("SEEN")
+
+
+def test_the_reader_opens_at_the_match(explore):
+    log = "\n".join(f"line {n}" for n in range(300)) + "\nbefore\nNEEDLE\nafter"
+    ui = explore(span("root", kind="run"), span("bash", "root", args="cat log", result=log))
+    assert "before" in ui.search("needle").press("enter").text
+    assert "cat log" in ui.press("escape").search("bash").press("enter").text
+
+
+@pytest.mark.parametrize("said", ["", "\n\n"])
+@pytest.mark.parametrize("with_tool_spans", [True, False])
+def test_no_gap_stands_for_a_reply_without_words(explore, said, with_tool_spans):
+    chat = Chat(with_tool_spans=with_tool_spans).say("one", "ls", "SEEN").say(said, "grep", pattern="x")
+    lines = explore(chat.end()).press("v").lines()
+    assert "grep" in lines[next(at for at, line in enumerate(lines) if "SEEN" in line) + 1]
+
+
+@pytest.mark.parametrize("value", [{"out": "one\ntwo"}, {"job": {"out": "one\ntwo"}}, ["one\ntwo"]])
+def test_line_breaks_in_short_json_are_shown_as_such(value):
+    assert [plain(line).strip(" -") for line in data_lines(value, 200)][-2:] == ["one", "two"]
 
 
 def test_the_reason_for_a_failure_is_cut_last(explore):
@@ -58,7 +161,7 @@ def test_the_conversation_has_each_message_once(explore, with_tool_spans):
 
 
 def test_the_conversation_and_the_tree_keep_each_others_place(explore):
-    ui = explore(STUCK, size=(100, 16)).press("! ! v")
+    ui = explore(STUCK, size=(100, 16)).press("! v")
     assert "▌ ✓ bash  pytest" in ui.text and ui.cursor == "tool6"
     assert "No such file" in ui.press("e e").text and ui.app.explorer.page
     assert ui.press("} v").cursor == "chat3" and not ui.app.explorer.page
@@ -103,7 +206,7 @@ def test_the_reader_opens_at_what_is_new(explore):
 
 
 def test_b_copies_a_brief(explore):
-    assert "--span=tool4" in explore(STUCK).press("! b").app.clipboard
+    assert "--span=tool4" in explore(STUCK).press("! ! b").app.clipboard
 
 
 def test_markdown_hides_nothing_and_links_to_nothing():

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from tracetui.formats.call_input import bare_result
 from tracetui.formats.conventions import (
     ARGUMENT_KEYS,
     INSTRUCTION_KEYS,
@@ -17,6 +18,7 @@ from tracetui.formats.values import as_dict, parse_embedded_json
 from tracetui.model.content import Content
 
 _DATA_ROLES = ("arguments", "result")
+_EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 
 
 class Conversation(NamedTuple):
@@ -75,6 +77,14 @@ def size_of_result(content: Content) -> int:
     values = (part.value for message in reply_of(content, "tool") for part in message.parts)
     texts = (value if isinstance(value, str) else str(value) for value in values)
     return sum(int(found[1]) if (found := REDACTED.search(text[:200])) else len(text) for text in texts)
+
+
+def exit_code_of(content: Content) -> int:
+    """The one that a tool's result states at its top level, or 0."""
+    values = (part.value for message in reply_of(content, "tool") for part in message.parts)
+    results = (as_dict(parse_embedded_json(bare_result(value))) for value in values)
+    codes = (result.get(key) for result in results for key in _EXIT_CODE_KEYS)
+    return next((code for code in codes if type(code) is int), 0)
 
 
 def _take(

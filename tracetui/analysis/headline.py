@@ -24,8 +24,7 @@ class Clause(NamedTuple):
 def headline(analysis: TraceAnalysis, findings: Sequence[Finding]) -> list[Clause]:
     """What decided the outcome comes first. The findings are passed in, since they may still be wanting."""
     clauses = [*_ending(analysis)]
-    firsts = {finding.code: finding for finding in reversed(findings)}
-    clauses += [Clause("warning", firsts[code].message) for code in _HEADLINE_FINDINGS if code in firsts]
+    clauses += [Clause("warning", finding.message) for finding in named_findings(findings)]
     if not analysis.cause and analysis.landmarks.unrecovered:
         clauses.insert(
             len(clauses) if analysis.summary.outcome != "incomplete" else 1, _unrecovered(analysis)
@@ -35,6 +34,12 @@ def headline(analysis: TraceAnalysis, findings: Sequence[Finding]) -> list[Claus
     if analysis.summary.outcome == "unknown":
         return [Clause("unknown", "No outcome was recorded"), *clauses]
     return clauses or [Clause("ok", "No failures")]
+
+
+def named_findings(findings: Sequence[Finding]) -> list[Finding]:
+    """Those that the headline names, in its order."""
+    firsts = {finding.code: finding for finding in reversed(findings)}
+    return [firsts[code] for code in _HEADLINE_FINDINGS if code in firsts]
 
 
 def headline_text(analysis: TraceAnalysis) -> str:

@@ -12,7 +12,7 @@ from tracetui.analysis.outline import Outline
 from tracetui.analysis.plumbing import is_work
 from tracetui.formats.conventions import INSTRUCTION_KEYS, PROMPT_KEYS
 from tracetui.formats.events import InlineEvent
-from tracetui.formats.messages import Message, MessagePart
+from tracetui.formats.messages import Message, MessagePart, as_data
 from tracetui.model.content import Content, ContentReader
 from tracetui.model.span import Span
 
@@ -112,6 +112,9 @@ class History:
 def exchange_of(content: Content, kind: str) -> Exchange:
     """With no other call to compare with, the history is what ends with the last reply."""
     prompt, reply, metadata, events = conversation_of(content, kind)
+    # A graph returns its whole state: what it was given, all that was said since, and last its answer.
+    if kind != "model" and 0 < len(prompt) < len(reply) and as_data(reply[: len(prompt)]) == as_data(prompt):
+        prompt, reply = reply[:-1], reply[-1:]
     first = next((at for at, message in enumerate(prompt) if message.role != "system"), len(prompt))
     system, prompt = prompt[:first], prompt[first:]
     replies = (at for at in reversed(range(len(prompt) - 1)) if prompt[at].role == "assistant")

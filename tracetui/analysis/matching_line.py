@@ -16,7 +16,7 @@ _LEAD = 16
 def preview_for(analysis: TraceAnalysis, span: Span, query: Query | None) -> Preview:
     preview = preview_of(analysis, span)
     line = query and matching_line(analysis, span, query)
-    return Preview(line, result_size=preview.result_size) if line else preview
+    return preview._replace(text=line, is_speech=False) if line else preview
 
 
 def matching_line(analysis: TraceAnalysis, span: Span, query: Query) -> str | None:

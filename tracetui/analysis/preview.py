@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from tracetui.analysis.call_inputs import arguments_of
-from tracetui.analysis.conversation import prompt_of, reply_of, size_of_result
+from tracetui.analysis.conversation import exit_code_of, prompt_of, reply_of, size_of_result
+from tracetui.analysis.edits import is_edit, patched_files
 from tracetui.analysis.main_argument import main_argument, shortened
 from tracetui.analysis.purpose import goal_in
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -19,6 +20,8 @@ class Preview(NamedTuple):
     is_speech: bool = False
     """Someone's words, rather than an argument."""
     result_size: int = 0
+    is_edit: bool = False
+    exit_code: int = 0
 
 
 def may_have_preview(analysis: TraceAnalysis, span: Span) -> bool:
@@ -38,10 +41,13 @@ def preview_of(analysis: TraceAnalysis, span: Span) -> Preview:
     if span.kind == "run" or (span is analysis.trace.first and span.kind != "tool"):
         return Preview(shortened(_goal_of(analysis, span) or ""), is_speech=True)
     content = analysis.content(speaker)
-    text = main_argument(arguments_of(content))
+    arguments = arguments_of(content)
+    text = shortened(", ".join(patched_files(arguments))) or main_argument(arguments)
     if REDACTED.search(text) and (digest := analysis.inputs.hash_of(span)):
         text = f"#{digest.hex()[:6]}"
-    return Preview(text, result_size=size_of_result(content))
+    return Preview(
+        text, result_size=size_of_result(content), is_edit=is_edit(arguments), exit_code=exit_code_of(content)
+    )
 
 
 def _goal_of(analysis: TraceAnalysis, agent: Span) -> str | None:

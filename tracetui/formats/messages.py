@@ -73,7 +73,7 @@ def _as_lists(node: Any) -> Any:
 
 
 def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
-    value = parse_embedded_json(value)
+    value = _unwrapped(parse_embedded_json(value))
     if depth < _DEEPEST and isinstance(value, list) and value:
         if len(value) == 2 and value[0] in ("user", "system", "assistant", "human", "ai"):
             return [plain_message(_ROLES.get(value[0]) or str(value[0]), value[1])]
@@ -100,9 +100,17 @@ def messages_in(value: Any, role: str, depth: int = 0) -> list[Message]:
     return [Message(role, {"content": [value]})]
 
 
+def _unwrapped(value: Any) -> Any:
+    """LangChain stores a message as its type beside its data."""
+    if isinstance(value, dict) and value.keys() == {"type", "data"}:
+        message = {**as_dict(value["data"]), "type": value["type"]}
+        return message if role_of(message) else value
+    return value
+
+
 def beside_messages(value: Any) -> dict[str, Any]:
     """What an envelope of messages holds besides."""
-    envelope = as_dict(value)
+    envelope = as_dict(_unwrapped(value))
     if role_of(envelope):
         return {}
     return {key: inner for key, inner in envelope.items() if key not in (*_ENVELOPES, "content")}

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tracetui.analysis.call_inputs import arguments_of
+from tracetui.analysis.edits import is_edit
 from tracetui.analysis.headline import headline
 from tracetui.analysis.preview import preview_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
@@ -16,7 +17,7 @@ from tracetui.formats.conventions import STACK_TRACE_KEYS
 from tracetui.model.content import first_value
 from tracetui.model.span import Span
 from tracetui.view import units
-from tracetui.view.content_lines import as_text, is_edit
+from tracetui.view.content_lines import as_text
 from tracetui.view.palette import GLYPHS
 from tracetui.view.row_notes import notes_on
 from tracetui.view.run_header import totals

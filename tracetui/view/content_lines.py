@@ -7,23 +7,18 @@ from typing import Any
 
 import msgspec
 
+from tracetui.analysis.edits import DIFF, path_in, replacement_keys
 from tracetui.analysis.main_argument import main_argument
 from tracetui.formats.values import as_dict, parse_embedded_json
-from tracetui.model.content import first_value
 from tracetui.view import units
 from tracetui.view.json_lines import field_lines, value_lines
 from tracetui.view.text import Line, wrap
 
 # Rich lays a text out whole, so a longer one is only wrapped, as far as someone scrolls.
 _RICH_CHARACTERS = 12_000
+_LONGEST_COMPARED = 120_000
 _MARKDOWN = re.compile(r"^ *(?:#{1,6} |[-*>] |\d+\. |\||```)|\*\*\S|`[^`\n]+`", re.MULTILINE)
-_DIFF = re.compile(r"\s*(?:\*\*\* Begin Patch|diff --git |--- .*\n\+\+\+ |@@ -\d)")
 _FRAME = re.compile(r'\s+(?:File ".*", line \d|at \S)')
-_EDIT_KEYS = [
-    (old, old.replace("old", "new"))
-    for old in ("old_string", "old_str", "old_text", "oldText", "oldString", "old")
-]
-_PATH_KEYS = ("file_path", "filePath", "path", "file", "filename")
 _DIFF_ROLES = {"+": "ok", "-": "error", "@": "accent", "*": "bold"}
 
 
@@ -36,13 +31,18 @@ def speech_lines(value: Any, width: int, role: str = "") -> Iterator[Line]:
     return data_lines(value, width, role=role)
 
 
-def argument_lines(arguments: Any, width: int, *, has_title: bool = False) -> Iterator[Line]:
+def argument_lines(
+    arguments: Any, width: int, *, has_title: bool = False, highlights: bool = True
+) -> Iterator[Line]:
     """An edit shows as a diff, and a file's new text as code. A title has given the main argument."""
     rest = dict(as_dict(arguments := parse_embedded_json(arguments)))
     if not rest:
         yield from data_lines(arguments, width)
         return
-    edits = [rest.pop(key) for key in next((pair for pair in _EDIT_KEYS if _are_texts(rest, pair)), ())]
+    keys = replacement_keys(rest)
+    edits = (
+        [rest.pop(key) for key in keys] if all(len(rest[key]) <= _LONGEST_COMPARED for key in keys) else []
+    )
     long = {key: rest.pop(key) for key in list(rest) if isinstance(rest[key], str) and "\n" in rest[key]}
     if has_title and len(said := main_argument(arguments)) < width // 2:
         rest = {key: value for key, value in rest.items() if value != said}
@@ -52,17 +52,7 @@ def argument_lines(arguments: Any, width: int, *, has_title: bool = False) -> It
         yield from _diff_lines("\n".join(list(changes)[3:]), width)
     for key, text in long.items():
         yield [(key[:width], "muted")]
-        yield from data_lines(text, width, path=path_in(arguments))
-
-
-def is_edit(arguments: Any) -> bool:
-    values = as_dict(arguments).values() or [arguments]
-    has_patch = any(isinstance(value, str) and _DIFF.match(value) for value in values)
-    return has_patch or any(_are_texts(as_dict(arguments), pair) for pair in _EDIT_KEYS)
-
-
-def path_in(arguments: Any) -> str:
-    return str(first_value(as_dict(arguments), _PATH_KEYS) or "")[-100:]
+        yield from data_lines(text, width, path=path_in(arguments) if highlights else "")
 
 
 def data_lines(value: Any, width: int, *, path: str = "", role: str = "") -> Iterator[Line]:
@@ -72,7 +62,7 @@ def data_lines(value: Any, width: int, *, path: str = "", role: str = "") -> Ite
         return _structure_lines(value, width)
     if not isinstance(value, str):
         return value_lines(value, width, full=True, role=role)
-    if _DIFF.match(value):
+    if DIFF.match(value):
         return _diff_lines(value, width)
     if _FRAME.search(value[:_RICH_CHARACTERS]) and "\n" in value:
         return _stack_lines(value, width, role)
@@ -96,17 +86,13 @@ def size_of(value: Any) -> str:
     )
 
 
-def _are_texts(named: dict[str, Any], keys: tuple[str, str]) -> bool:
-    return all(isinstance(named.get(key), str) and len(named[key]) <= 10 * _RICH_CHARACTERS for key in keys)
-
-
 def _structure_lines(value: Any, width: int) -> Iterator[Line]:
     """JSON would show the breaks of a text as `\\n`, so a value with such a text is shown by its keys."""
     data = msgspec.json.encode(value)
-    if len(data) <= width:
-        return ([(line, "")] for line in wrap(data.decode(), width))
     if len(data) > _RICH_CHARACTERS // 10 or b"\\n" in data:
         return value_lines(value, width, full=True)
+    if len(data) <= width:
+        return ([(line, "")] for line in wrap(data.decode(), width))
     from tracetui.view.rich_text import json_lines
 
     return json_lines(value, width)

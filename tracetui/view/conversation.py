@@ -7,6 +7,7 @@ from typing import Any
 
 from tracetui.analysis.call_inputs import arguments_of
 from tracetui.analysis.conversation import reply_of
+from tracetui.analysis.edits import is_edit
 from tracetui.analysis.preview import preview_of
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.formats.call_input import bare_result
@@ -16,7 +17,7 @@ from tracetui.model.span import Span
 from tracetui.view import message_blocks, units
 from tracetui.view.block_cursor import Sections
 from tracetui.view.blocks import Block
-from tracetui.view.content_lines import argument_lines, data_lines, is_edit
+from tracetui.view.content_lines import argument_lines, data_lines
 from tracetui.view.palette import GLYPHS, kind_role
 from tracetui.view.row_notes import notes_on
 from tracetui.view.run_view import RunView
@@ -121,18 +122,16 @@ class RunConversation(Sections):
             is_repeat = (part.kind == "result" and is_answered) or (
                 part.kind == "call" and part.name in asked
             )
-            return not is_repeat and not _is_redacted(part)
+            is_blank = part.kind == "text" and isinstance(part.value, str) and part.value.isspace()
+            return not (is_repeat or is_blank or _is_redacted(part))
 
         yield from message_blocks.prompt_blocks(
             exchange, range(exchange.repeated, len(exchange.prompt)), is_news
         )
-        reply = list(message_blocks.reply_blocks(exchange, is_news))
         has_reply = any(not _is_redacted(part) for message in exchange.reply for part in message.parts)
         if span.status != "ok" or not has_reply or span.id in self._run.finding_codes:
             yield self._headed(span, [])
-        elif reply:
-            reply[0].has_gap = True
-        yield from reply
+        yield from message_blocks.reply_blocks(exchange, is_news)
 
     def _tools_beside(self, index: int, step: int) -> list[Span]:
         """The tools with recorded content between this model call and the same agent's next, or last."""

@@ -5,29 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from tracetui.analysis.call_inputs import arguments_of
-from tracetui.analysis.conversation import reply_of
 from tracetui.analysis.headline import distinct_label, how_recovered
 from tracetui.analysis.history import Exchange, exchange_of
 from tracetui.analysis.prices import price_of
-from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.formats.conventions import STACK_TRACE_KEYS
 from tracetui.formats.events import InlineEvent
 from tracetui.model.content import Content
 from tracetui.model.diagnostics import clip_id
 from tracetui.model.span import Span
-from tracetui.view import message_blocks, units
-from tracetui.view.blocks import RULE, Block, section
+from tracetui.view import units
+from tracetui.view.blocks import Block, section
 from tracetui.view.content_lines import as_text, data_lines
+from tracetui.view.exchange_blocks import PANE_LINES, in_brief, in_full
 from tracetui.view.json_lines import field_lines, indented
 from tracetui.view.palette import GLYPHS, kind_role
 from tracetui.view.remarks import remarks
 from tracetui.view.run_view import RunView
 from tracetui.view.text import Line, clean, clip, width_of, wrap
-
-_PANE_LINES = 3
-_PANE_MESSAGES = 8
-_TOOLS_BEFORE = 50
 
 
 @dataclass
@@ -60,10 +54,8 @@ class Details:
         blocks = [Block(body=self._summary_lines)]
         if message := content.error_message:
             lines = partial(data_lines, message, role=self.run.tone(span))
-            blocks.append(Block(body=lines, value=message, folded_lines=None if full else _PANE_LINES))
-        if full and analysis and span.kind == "model" and not exchange.prompt:
-            blocks += _results_before(analysis, span)
-        blocks += _in_full(exchange) if full else _in_brief(exchange)
+            blocks.append(Block(body=lines, value=message, folded_lines=None if full else PANE_LINES))
+        blocks += (in_full if full else in_brief)(analysis, span, exchange)
         sections: dict[str, Any] = {
             "Metadata": exchange.metadata,
             "Events": exchange.events,
@@ -189,55 +181,3 @@ def _flow(groups: list[Line], width: int) -> Iterator[Line]:
         line += [(" · ", "faint"), *group] if line else group
     if line:
         yield line
-
-
-def _in_full(exchange: Exchange) -> Iterator[Block]:
-    """The history is folded, so that the reader opens at what is new."""
-    if exchange.system:
-        yield message_blocks.system_block(exchange)
-    if exchange.repeated:
-        yield message_blocks.earlier_block(exchange)
-        since = "the previous call" if exchange.system_before is not None else "the last reply"
-        yield Block(
-            [(f"── new since {since} ", "accent"), RULE]
-            if exchange.new
-            else [("── nothing new ", "accent"), RULE]
-        )
-    for block in _new_blocks(exchange):
-        # A long result must not push the reply off the screen.
-        block.is_open = (
-            not block.title and block.label != ("reasoning", "faint italic") and not exchange.repeated
-        )
-        yield block
-
-
-def _results_before(analysis: TraceAnalysis, call: Span) -> list[Block]:
-    """Where a model call does not repeat its prompt, the tools' own spans say what it had just seen."""
-    outline, previous = analysis.outline, analysis.history.previous_call(call)
-    between = outline.spans[outline.position(previous) + 1 : outline.position(call)] if previous else []
-    blocks = []
-    for tool in [span for span in between if span.kind == "tool" and span.parent is call.parent][
-        -_TOOLS_BEFORE:
-    ]:
-        content = analysis.content(tool)
-        for part in (part for message in reply_of(content, "tool") for part in message.parts):
-            title = message_blocks.call_title("←", tool.label, arguments := arguments_of(content))
-            body = partial(message_blocks.result_lines, part.value, arguments)
-            blocks.append(Block(title, body, part.value, folded_lines=message_blocks.RESULT_LINES))
-    return blocks and [Block([("── returned since the previous call ", "accent"), RULE]), *blocks]
-
-
-def _in_brief(exchange: Exchange) -> Iterator[Block]:
-    """Of a model call the reply comes first, since the rows above show what it was given."""
-    blocks = list(_new_blocks(exchange))[-_PANE_MESSAGES:]
-    replies = len(exchange.system) + len(exchange.prompt)
-    for block in sorted(
-        blocks, key=lambda block: bool(exchange.repeated) and (block.message_number or 0) <= replies
-    ):
-        block.folded_lines = min(block.folded_lines or _PANE_LINES, _PANE_LINES * (1 if block.title else 2))
-        yield block
-
-
-def _new_blocks(exchange: Exchange) -> Iterator[Block]:
-    yield from message_blocks.prompt_blocks(exchange, range(exchange.repeated, len(exchange.prompt)))
-    yield from message_blocks.reply_blocks(exchange)

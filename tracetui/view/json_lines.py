@@ -71,7 +71,8 @@ def _short(value: Any, room: int) -> str | None:
     if isinstance(value, list | dict) and len(value) > 8:
         return None
     text = one_line(value, max(room, 0) + 1) if value != "" else '""'
-    return clip(text, room) if "\n" not in text and cells(text) <= room else None
+    line_break = "\n" if isinstance(value, str) else "\\n"
+    return clip(text, room) if line_break not in text and cells(text) <= room else None
 
 
 def _lines(value: Any, width: int, role: str, depth: int) -> Iterator[Line]:

@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
+from tracetui.analysis.edits import is_edit, path_in
 from tracetui.analysis.history import Exchange
 from tracetui.analysis.main_argument import main_argument
 from tracetui.formats.call_input import bare_result
 from tracetui.formats.messages import Message, MessagePart
 from tracetui.view import units
 from tracetui.view.blocks import Block
-from tracetui.view.content_lines import argument_lines, data_lines, is_edit, path_in, size_of, speech_lines
+from tracetui.view.content_lines import argument_lines, data_lines, size_of, speech_lines
 from tracetui.view.text import Line, clip
 
 _SPEAKER_ROLES = {"user": "accent", "assistant": "model", "system": "muted"}
@@ -22,10 +23,6 @@ _SPEECH_LINES = 40
 _REASONING_LINES = 3
 RESULT_LINES = 6
 EDIT_LINES = 20
-_BODIES: dict[str, Callable[[Any, int], Iterator[Line]]] = {
-    "arguments": argument_lines,
-    "result": lambda value, width: data_lines(bare_result(value), width),
-}
 
 PartTest = Callable[[MessagePart], bool]
 
@@ -50,16 +47,18 @@ def earlier_block(exchange: Exchange) -> Block:
     return Block(title, unfolds_into=cache(lambda: list(prompt_blocks(exchange, earlier))))
 
 
-def prompt_blocks(exchange: Exchange, indexes: range, keep: PartTest = bool) -> Iterator[Block]:
+def prompt_blocks(
+    exchange: Exchange, indexes: range, keep: PartTest = bool, *, highlights: bool = True
+) -> Iterator[Block]:
     for index in indexes:
         for part in filter(keep, (message := exchange.prompt[index]).parts):
             call = exchange.call_of(index, part) if part.kind == "result" else None
-            yield _block(message, part, len(exchange.system) + index + 1, call)
+            yield _block(message, part, len(exchange.system) + index + 1, call, highlights)
 
 
-def reply_blocks(exchange: Exchange, keep: PartTest = bool) -> Iterator[Block]:
+def reply_blocks(exchange: Exchange, keep: PartTest = bool, *, highlights: bool = True) -> Iterator[Block]:
     for number, message in enumerate(exchange.reply, len(exchange.system) + len(exchange.prompt) + 1):
-        yield from (_block(message, part, number, None) for part in filter(keep, message.parts))
+        yield from (_block(message, part, number, None, highlights) for part in filter(keep, message.parts))
 
 
 def call_title(arrow: str, name: str, arguments: Any) -> Line:
@@ -78,32 +77,41 @@ def _subject(part: MessagePart) -> str:
     return f"{part.name} {main_argument(part.value)}" if part.kind == "call" else part.name or "a result"
 
 
-def _block(message: Message, part: MessagePart, number: int, call: MessagePart | None) -> Block:
+def _block(
+    message: Message, part: MessagePart, number: int, call: MessagePart | None, highlights: bool
+) -> Block:
     block = Block(value=part.value, message_number=number)
     if part.kind == "call":
         block.title, block.body = (
             call_title("→", part.name, part.value),
-            partial(_other_arguments, part.value),
+            partial(_other_arguments, part.value, highlights),
         )
         block.folded_lines = EDIT_LINES if is_edit(part.value) else RESULT_LINES
     elif part.kind == "result":
         arguments = call and call.value
         block.title = call_title("←", (call or part).name or "result", arguments)
-        block.body, block.folded_lines = partial(result_lines, part.value, arguments), RESULT_LINES
+        block.body, block.folded_lines = (
+            partial(result_lines, part.value, arguments if highlights else None),
+            RESULT_LINES,
+        )
     elif part.kind == "reasoning":
         block.label, block.folded_lines, block.has_gap = ("reasoning", "faint italic"), _REASONING_LINES, True
         block.body = partial(speech_lines, part.value, role="faint italic")
     else:
         block.label = (message.role, f"{_SPEAKER_ROLES.get(message.role, 'tool')} bold")
         block.folded_lines, block.has_gap = _SPEECH_LINES, message.role in _SPEAKER_ROLES
-        block.body = partial(_BODIES.get(message.role, speech_lines), part.value)
+        bodies: dict[str, Callable[[Any, int], Iterator[Line]]] = {
+            "arguments": partial(argument_lines, highlights=highlights),
+            "result": lambda value, width: data_lines(bare_result(value), width),
+        }
+        block.body = partial(bodies.get(message.role, speech_lines), part.value)
     return block
 
 
-def _other_arguments(arguments: Any, width: int) -> Iterator[Line]:
+def _other_arguments(arguments: Any, highlights: bool, width: int) -> Iterator[Line]:
     """Nothing, if the title has said it all."""
     values = list(arguments.values()) if isinstance(arguments, dict) else [arguments]
     is_said = len(values) < 2 and all(
         len(str(value)) < width - 20 and "\n" not in str(value) for value in values
     )
-    return chain() if is_said else argument_lines(arguments, width, has_title=True)
+    return chain() if is_said else argument_lines(arguments, width, has_title=True, highlights=highlights)

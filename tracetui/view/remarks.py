@@ -34,8 +34,6 @@ def remarks(run: RunView, span: Span, content: Content) -> Iterator[tuple[str, s
         return
     if call := analysis.calls.same_as.get(span):
         yield "muted", f"Another span of the call {clip_name(call.name)}, which is counted once."
-    if span is run.trace.first and analysis.goal and not span.attributes.has_input:
-        yield "", f"Goal: {analysis.goal[:300]}"
     for finding in run.findings:
         if finding.span_id == span.id:
             yield "warning", f"! {finding.message}."

@@ -55,7 +55,7 @@ def _link_notes(analysis: TraceAnalysis, span: Span) -> Line:
     inferred = " inferred" if links.is_inferred(span) else ""
     number, total = analysis.recovery.attempt(span)
     if span in links.called_again:
-        notes.append(("↻ called again", "accent"))
+        notes.append(("called again", "accent"))
     elif total > 1:
         notes.append((f"↻ {number}/{total}{inferred}", "accent"))
     if span in links.fallback_for or span.kind == "fallback":

@@ -9,7 +9,7 @@ from tracetui.view.highlight import highlighted, pattern_of
 from tracetui.view.palette import GLYPHS
 from tracetui.view.row_notes import notes_on
 from tracetui.view.run_view import RunView
-from tracetui.view.text import Line, cells, clip, fit, pad, width_of
+from tracetui.view.text import Line, cells, clip, fit, pad, plain, width_of
 from tracetui.view.tree_columns import TREE_COLUMNS
 
 _INDENT = 2
@@ -19,6 +19,9 @@ _SHORTEST_NOTE = 10
 _ALIGNED_CELLS = 12
 _ROOMY = 60
 _LARGE_RESULT = 10_000
+# A reason gives way to the preview down to this, which holds the name of an exception.
+_SHORTEST_REASON = 22
+EDIT = "✎"
 
 
 class RowRenderer:
@@ -63,16 +66,17 @@ class RowRenderer:
         line: Line = [(self._guides(row), "guide"), (mark + " ", "muted" if has_children else "guide")]
         line.append((GLYPHS[role] + " ", role))
         reason, others = notes_on(run, span)
-        others = (self._hidden(span) if folded else []) + others
         preview = run.preview(span)
         room = self._name_cells - width_of(line)
         # A long name gives way to the first of its notes.
-        name_room = room - min(width_of((reason or others)[:1]), max(room - _NAME_CELLS, 0))
+        hidden = self._hidden(span) if folded else []
+        name_room = room - min(width_of((reason or hidden or others)[:1]), max(room - _NAME_CELLS, 0))
         name = clip(_name_of(span, is_short=bool(preview.text)), name_room)
         line.append((name, self._emphasis(span, has_children)))
         room -= cells(name)
-        if preview.result_size >= _LARGE_RESULT:
-            others.insert(0, (f"  → {units.size(preview.result_size)}", "muted"))
+        facts = _result_notes(preview, reason) + hidden
+        reason, others = _beside_preview(preview, reason, others, room - width_of(facts))
+        others = facts + others
         if (
             span.kind == "model"
             and span.model
@@ -135,10 +139,35 @@ def _name_of(span: Span, *, is_short: bool) -> str:
     return (is_short and is_chat and span.model) or span.label or "(unnamed)"
 
 
+def _beside_preview(preview: Preview, reason: Line, others: Line, room: int) -> tuple[Line, Line]:
+    """The notes of a failure, cut so that the row still says which call it was."""
+    if not (preview.text and reason):
+        return reason, others
+    wanted = min(cells(preview.text) + 4, room // 2)
+    reason_room = max(room - wanted - width_of(others[:1]), _SHORTEST_REASON)
+    reason = [(clip(text, reason_room), role) for text, role in reason]
+    # Findings stay. The glyph and the details tell of attempts too.
+    least = min(wanted, _SHORTEST_NOTE + 2)
+    while others and others[-1][1] != "warning" and width_of(reason + others) + least > room:
+        others = others[:-1]
+    return reason, others
+
+
+def _result_notes(preview: Preview, reason: Line) -> Line:
+    notes: Line = []
+    if preview.exit_code and "exit" not in plain(reason):
+        notes.append((f"  exit {preview.exit_code}", "warning"))
+    if preview.result_size >= _LARGE_RESULT:
+        notes.append((f"  → {units.size(preview.result_size)}", "muted"))
+    return notes
+
+
 def _preview_pieces(preview: Preview, gap: str, room: int) -> Line:
-    quote = '"' if preview.is_speech else ""
-    gap = gap if room - len(gap) > _SHORTEST_NOTE else "  "
-    room -= len(gap) + 2 * len(quote)
+    quote, mark = '"' * preview.is_speech, f"{EDIT} " * preview.is_edit
+    # Aligning is not worth cutting a short text.
+    gap = gap if room - len(gap + mark) >= min(cells(preview.text), 2 * _SHORTEST_NOTE) else "  "
+    lead = [(gap + mark, "accent")]
+    room -= len(gap + mark) + 2 * len(quote)
     if not preview.text or room < min(len(preview.text), _SHORTEST_NOTE):
-        return []
-    return [(f"{gap}{quote}{clip(preview.text, room)}{quote}", "muted")]
+        return lead if mark and room >= 0 else []
+    return [*lead, (f"{quote}{clip(preview.text, room)}{quote}", "accent" if mark else "muted")]

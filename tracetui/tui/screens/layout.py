@@ -5,6 +5,7 @@ from textual.containers import Container, Horizontal
 from textual.screen import Screen
 
 from tracetui.analysis.plumbing import is_plumbing
+from tracetui.model.span import Span
 from tracetui.tui.widgets.border_drag import forget_drags
 from tracetui.tui.widgets.conversation import ConversationPane
 from tracetui.tui.widgets.details import DetailsPane
@@ -30,6 +31,7 @@ from tracetui.view.text import Line, joined
 _PANE_CELLS = 50
 _ROWS_FOR_LOWER_PANES = 15
 _SAMPLED = 30
+_FEW_SPANS = 10
 # The help page has the others.
 _MOST_OFFERED = 7
 _CELLS_FOR_BESIDE = 160
@@ -204,14 +206,19 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             "o": run and run.trace.open_count,
             "t": len(self.state.feed.forest.traces) > 1,
             "enter": run,
+            "a": run and _has_much_plumbing(run.trace.spans[:_SAMPLED]),
             "v": run and run.analysis and run.analysis.goal,
             "r": run and not run.findings and run.analysis and run.analysis.landmarks.attempts,
             **dict.fromkeys(("b", "/"), run),
             "@": run and run.now_ms - run.axis.origin >= _LONG_RUN_MS,
             "s": run,
-            "a": run and any(map(is_plumbing, run.trace.spans[:_SAMPLED])),
         }
         return [key for key, leads_somewhere in useful.items() if leads_somewhere][:_MOST_OFFERED]
+
+
+def _has_much_plumbing(spans: list[Span]) -> bool:
+    """Then `a` takes away a quarter of the rows. A root always stays."""
+    return 4 * sum(is_plumbing(span) for span in spans if span.parent) >= max(len(spans), _FEW_SPANS)
 
 
 def _existing(row: Horizontal) -> list[Pane]:

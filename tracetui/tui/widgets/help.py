@@ -10,6 +10,7 @@ from tracetui.tui.widgets.text_pane import TextPane
 from tracetui.view.palette import GLYPHS
 from tracetui.view.text import Line, fit, wrap
 from tracetui.view.timeline_cells import FIRST_OUTPUT, POINT
+from tracetui.view.tree_rows import EDIT
 
 _Row = tuple[str, str, str]
 _COLUMN_CELLS = 37
@@ -51,13 +52,16 @@ _MARKS = [
     (GLYPHS["cancelled"], "cancelled", "cancelled"),
     (GLYPHS["unknown"], "unknown", "ended, outcome unknown"),
     ("↻ 2/3", "accent", "attempt 2 of 3"),
-    ("⟳ 3/25", "warning", "repeat 3 of 25 in a loop"),
+    ("called again", "accent", "maybe not a retry"),
+    (EDIT, "accent", "edits or writes a file"),
+    ("exit 1", "warning", "the result's exit code"),
+    ("⟳ 3/25", "warning", "a loop: call 3 of 25"),
     ("▲ context", "warning", "the context jumped here"),
     ("[+5 ✗1]", "muted", "5 folded, 1 failed"),
     ("━━━ ███", "tool", "a parent; a leaf"),
     ("██···▹", "open", "quiet since then"),
     ("┆15m┆", "accent", "a long wait, squeezed"),
-    (f"{FIRST_OUTPUT}  {POINT}", "", "first output; an instant"),
+    (f"{FIRST_OUTPUT}  {POINT}", "", "first output; instant"),
 ]
 
 

@@ -1,5 +1,6 @@
 """All of one span, opened at what is new."""
 
+from tracetui.analysis.matching_line import matching_line
 from tracetui.tui import keys
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.block_pane import BlockPane
@@ -40,6 +41,8 @@ class Reader(BlockPane):
             self._show(details)
             if is_same_span and place != Place(0, 0):
                 self.blocks.top = place._replace(line=0)
+            else:
+                self._open_at_match(details)
 
     def heading(self) -> Line:
         if not (details := self._details):
@@ -75,6 +78,17 @@ class Reader(BlockPane):
                 self.blocks.toggle()
                 self._found = None
         super().go_to_match(direction)
+
+    def _open_at_match(self, details: Details) -> None:
+        """At the line that the span's row shows: in what is new if it is there, or else in the history."""
+        query, analysis = self.search_query, details.run.analysis
+        if not (query and analysis and (words := pattern_of(query))):
+            return
+        if matching_line(analysis, details.span, query):
+            if any(words.search(block.text) for block in self.blocks.sections.blocks(0)):
+                super().go_to_match(1)
+            else:
+                self.go_to_match(1)
 
     def _show(self, details: Details) -> None:
         blocks = details.raw_blocks() if self._is_raw else details.blocks(full=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from tracetui.analysis.headline import named_findings
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.model.span import Span
 from tracetui.view.state.explorer_state import ExplorerState
@@ -31,11 +32,16 @@ def to_next(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, target:
 
 
 def _to_finding(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, step: int) -> None:
-    found = {analysis.trace.by_id[finding.span_id] for finding in analysis.findings}
-    if spans := sorted(found, key=analysis.outline.position):
-        _visit(state, run, spans, analysis.outline.step(spans, run.span, step), "finding")
-    else:
+    """First those that the headline names. A look around between two of them does not lose the place."""
+    findings = (*named_findings(analysis.findings), *analysis.findings)
+    spans = list(dict.fromkeys(analysis.trace.by_id[finding.span_id] for finding in findings))
+    if not spans:
         _say_none(state, "finding")
+        return
+    last = run.last_finding
+    index = (spans.index(last) + step) % len(spans) if last in spans else 0
+    run.last_finding = spans[index]
+    _visit(state, run, spans, index, "finding")
 
 
 def to_attempt(state: ExplorerState, run: OpenRun, analysis: TraceAnalysis, step: int) -> None:

@@ -58,6 +58,7 @@ class OpenRun(RunView):
         self.latest: Derived[TraceAnalysis] = Derived(scheduler)
         """Unlike `analysis`, it may be of a run that is half loaded: fit for a jump, but not to show."""
         self.is_worth_analysing = False
+        self.last_finding: Span | None = None
         self._analyses, self._options = analyses, options
         self._findings: Derived[TraceAnalysis] = Derived(scheduler)
         self._priced: Derived[TraceAnalysis] = Derived(scheduler)
