@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-SHAPES = ("runs", "giant", "chain", "wide", "prompts", "history")
+SHAPES = ("runs", "busy", "giant", "chain", "wide", "prompts", "history")
 FORMATS = ("events", "otlp", "otlp-lines", "jaeger")
 TOOLS = ("search_web", "read_file", "get_quote", "run_tests", "write_file", "query_db", "fetch_url")
 WORDS = "the agent reads a long report on prices and writes what it finds in plain words for its user".split()  # noqa: SIM905
@@ -36,8 +36,9 @@ class Span:
 class Agent:
     """Yields (True, span) when a span starts and (False, span) when it ends."""
 
-    def __init__(self, seed: int, prompt_bytes: int) -> None:
-        self.random = random.Random(seed)
+    def __init__(self, seed: int, prompt_bytes: int, is_busy: bool) -> None:
+        """A busy agent has tokens on every span, and 3% of them fail."""
+        self.random, self.is_busy = random.Random(seed), is_busy
         self.now = 1_790_000_000_000
         self.left = 0
         self.prompt = " ".join(self.random.choices(WORDS, k=prompt_bytes // 4))[:prompt_bytes]
@@ -55,6 +56,8 @@ class Agent:
     def end(self, span: Span, **found: object) -> tuple[bool, Span]:
         self.now += self.random.randint(1, 400)
         span.end, span.found = self.now, found or {"cached": False, "bytes": self.now % 9000, "hits": 3}
+        if self.is_busy:
+            span.found = {"inputTokens": self.now % 9000, "outputTokens": self.now % 700, **found}
         return False, span
 
     def call(self, parent: Span) -> Iterator[tuple[bool, Span]]:
@@ -66,7 +69,7 @@ class Agent:
         name = self.random.choice(TOOLS)
         while self.left:
             span = self.start(parent, name, "tool")
-            span.failed = self.random.random() < 0.04
+            span.failed = self.random.random() < (0.065 if self.is_busy else 0.04)
             yield True, span
             yield self.end(span)
             if not span.failed:
@@ -120,8 +123,8 @@ class Agent:
 
 
 def happenings(spans: int, shape: str, seed: int) -> Iterator[tuple[bool, Span]]:
-    agent = Agent(seed, 25_000 if shape == "prompts" else 0)
-    size = SPANS_PER_RUN if shape in ("runs", "prompts") else spans
+    agent = Agent(seed, 25_000 if shape == "prompts" else 0, shape == "busy")
+    size = SPANS_PER_RUN if shape in ("runs", "busy", "prompts") else spans
     for done in range(0, spans, size):
         yield from agent.converse(spans) if shape == "history" else agent.run(min(size, spans - done), shape)
 
