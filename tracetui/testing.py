@@ -13,6 +13,8 @@ from tracetui.contracts.report import Report, check_runs
 from tracetui.errors import TracetuiError
 from tracetui.model.forest import Forest
 from tracetui.model.loader import Loader, load
+from tracetui.model.trace import Trace
+from tracetui.model.visiting import visit
 from tracetui.view.printout import Printout
 from tracetui.view.text import Line, clean, plain
 from tracetui.view.verdicts import report_lines, summary
@@ -32,7 +34,7 @@ def check(contract: ContractSource, *files: StrPath, trace: str | None = None, l
     """
     rules = load_contract(contract)
     with _load(files) as loader:
-        return check_runs(rules, loader.forest, trace, last=last)
+        return check_runs(rules, loader, trace, last=last)
 
 
 def assert_contract(
@@ -42,11 +44,11 @@ def assert_contract(
     __tracebackhide__ = True  # pytest then points at the caller.
     rules = load_contract(contract)
     with _load(files) as loader:
-        report = check_runs(rules, loader.forest, trace, last=last)
+        report = check_runs(rules, loader, trace, last=last)
         for warning in report.warnings:
             warnings.warn(clean(warning), stacklevel=2)
         if not report.passed:
-            raise AssertionError("\n".join(_explanation(report, loader.forest, files)))
+            raise AssertionError("\n".join(_explanation(report, loader, files)))
     return report
 
 
@@ -56,19 +58,23 @@ def _load(files: Sequence[StrPath]) -> Loader:
     return load([os.fspath(file) for file in files])
 
 
-def _explanation(report: Report, forest: Forest, files: Sequence[StrPath]) -> Iterator[str]:
+def _explanation(report: Report, loader: Loader, files: Sequence[StrPath]) -> Iterator[str]:
     yield clean(f"{report.contract}: {summary(report)}")
     yield from _head(report_lines(replace(report, runs=report.failed_runs), with_summary=False))
-    traces = [forest.by_id[run.trace_id] for run in report.failed_runs if run.span_count]
-    for trace in traces[:_MOST_TREES]:
-        yield ""
-        yield from _head(Printout(TraceAnalysis(forest, trace), _WIDTH).lines())
-    if traces:
+    runs = [loader.index.by_id[run.trace_id] for run in report.failed_runs if run.span_count]
+    yield from visit(loader, runs[:_MOST_TREES], _trees)
+    if runs:
         names = (os.path.abspath(file) for file in files)
         yield from (
             "",
-            clean("To look at it: " + shlex.join(["tracetui", *names, f"--trace={traces[0].id}"])),
+            clean("To look at it: " + shlex.join(["tracetui", *names, f"--trace={runs[0].id}"])),
         )
+
+
+def _trees(forest: Forest, traces: list[Trace]) -> Iterator[str]:
+    for trace in traces:
+        yield ""
+        yield from _head(Printout(TraceAnalysis(forest, trace), _WIDTH).lines())
 
 
 def _head(lines: Iterator[Line]) -> Iterator[str]:

@@ -57,7 +57,9 @@ def test_a_parent_100_000_wide_whose_children_arrive_shuffled(write):
 
 def test_a_cycle_100_000_long(write):
     with load([str(write([START % (n, f'"{(n + 1) % MANY}"', T0 + n) for n in range(MANY)]))]) as loader:
-        counts = finish(find_diagnostics(loader, loader.forest.traces)).faults.counts
+        counts = finish(
+            find_diagnostics(loader.forest, loader.forest.traces, loader.torn_lines())
+        ).faults.counts
         assert counts == {"cycle_detected": MANY, "span_left_open": MANY}
 
 
@@ -91,7 +93,9 @@ def stats_of(feed, trace):
 
 
 def faults_of(feed, trace):
-    return (yield from find_diagnostics(feed.loader, [trace])).faults.in_order()
+    return (
+        yield from find_diagnostics(feed.loader.forest, [trace], feed.loader.torn_lines())
+    ).faults.in_order()
 
 
 @pytest.fixture
@@ -104,7 +108,7 @@ def small_steps(monkeypatch):
 JOBS = {
     "analysis": answered,
     "stats": stats_of,
-    "search": lambda feed, trace: Search(feed.forest, parse("m model=m")).among(
+    "search": lambda feed, trace: Search(parse("m model=m")).among(
         TraceAnalysis(feed.forest, trace), trace.spans
     ),
     "diagnostics": faults_of,

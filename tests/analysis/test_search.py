@@ -24,7 +24,7 @@ RECORDS = [
 
 
 def matches(loader, text):
-    search = Search(loader.forest, parse(text))
+    search = Search(parse(text))
     analyses = [TraceAnalysis(loader.forest, trace) for trace in loader.forest.traces]
     return [span.id for each in analyses for span in finish(search.among(each, each.trace.spans))]
 

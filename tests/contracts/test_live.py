@@ -74,7 +74,9 @@ def test_an_end_that_waited_too_long_fails_its_run(contract, write):
 def test_integrity_rules_and_diagnostics_say_the_same(contract, write, settled):
     damage = started("open", "a"), span("orphan", "gone"), span("p", "q"), span("q", "p"), ended("stray")
     with load([str(write(agent(), *damage))]) as loader:
-        found = finish(find_diagnostics(loader, loader.forest.traces, settled=settled))
+        found = finish(
+            find_diagnostics(loader.forest, loader.forest.traces, loader.torn_lines(), settled=settled)
+        )
         analysis = TraceAnalysis(loader.forest, loader.forest.traces[0])
         violations = judge(load_contract(contract(ANY)), analysis, settled=settled).violations
     assert len(violations) == 5

@@ -30,7 +30,11 @@ class Feed:
         finish(self.loader.catch_up(lambda: self.now))
 
     def findings(self, settled=True):
-        return finish(find_diagnostics(self.loader, self.forest.traces, settled=settled))
+        return finish(
+            find_diagnostics(
+                self.loader.forest, self.forest.traces, self.loader.torn_lines(), settled=settled
+            )
+        )
 
     def assembled(self):
         """In the form of `batch.assemble`."""

@@ -24,9 +24,7 @@ from tracetui.formats.json_text import decode
 from tracetui.formats.values import as_dict, dicts_in, number
 from tracetui.jobs import Job, chunks
 from tracetui.model.content import record_refs
-from tracetui.model.forest import Forest
 from tracetui.model.span import Span
-from tracetui.model.trace import Trace
 from tracetui.reading.records import RecordRange
 
 # What a term makes of one line. A line that may give a key another value can override an earlier one.
@@ -40,21 +38,21 @@ class _Term(ABC):
 
     _prefilter: BytePrefilter
 
-    def __init__(self, forest: Forest, term: Term) -> None:
-        self._forest, self._term = forest, term
+    def __init__(self, term: Term) -> None:
+        self._term = term
         self._verdicts: dict[RecordRange | None, bytes] = {None: bytes([_NO])}
 
     def among(self, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[list[Span]]:
         trace, verdicts = analysis.trace, self._verdicts
-        with_moments = self._forest.moments.get(trace.id, ())
+        with_moments = analysis.forest.moments.get(trace.id, ())
         found = self._evident(spans)
         rest = [span for span in spans if span not in found] if found else spans
-        yield from self._read(trace, rest)
+        yield from self._read(analysis, rest)
         unsure = []
         for span in rest:
             first, last = verdicts[span.records][span.at], verdicts[span.end_records][span.end_at]
             if span.id in with_moments:
-                if every := self._verdicts_on(trace, span):
+                if every := self._verdicts_on(analysis, span):
                     unsure.append((span, _YES in every))
             elif (last or first) == _YES:
                 found.add(span)
@@ -65,24 +63,24 @@ class _Term(ABC):
                 found.add(span)
         return list(filter(found.__contains__, spans)) if found else []
 
-    def _read(self, trace: Trace, spans: Sequence[Span]) -> Job[None]:
+    def _read(self, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
         # A span may end while this job is suspended, so it looks again after the last pause.
-        while unread := self._ranges_of(trace, spans).difference(self._verdicts):
+        while unread := self._ranges_of(analysis, spans).difference(self._verdicts):
             for records in filter(None, unread):
                 self._verdicts[records] = self._judge_range(records)
                 yield
 
-    def _verdicts_on(self, trace: Trace, span: Span) -> set[int]:
+    def _verdicts_on(self, analysis: TraceAnalysis, span: Span) -> set[int]:
         """Those in its favour. Heartbeats are not read."""
-        refs = record_refs(self._forest, trace, span)
+        refs = record_refs(analysis.forest, analysis.trace, span)
         return {self._verdicts[ref.records][ref.at] for ref in refs if ref.records in self._verdicts} & {
             _YES,
             _IN_CONTENT,
         }
 
-    def _ranges_of(self, trace: Trace, spans: Sequence[Span]) -> set[RecordRange | None]:
+    def _ranges_of(self, analysis: TraceAnalysis, spans: Sequence[Span]) -> set[RecordRange | None]:
         ranges = {*map(attrgetter("records"), spans), *map(attrgetter("end_records"), spans)}
-        if moments := self._forest.moments.get(trace.id):
+        if moments := analysis.forest.moments.get(analysis.trace.id):
             ranges.update(ref.records for span in spans for ref in moments.get(span.id, ()))
         return ranges
 
@@ -104,8 +102,8 @@ class _Term(ABC):
 
 
 class WordSearch(_Term):
-    def __init__(self, forest: Forest, term: Term) -> None:
-        super().__init__(forest, term)
+    def __init__(self, term: Term) -> None:
+        super().__init__(term)
         self._word, self._prefilter = term.text, BytePrefilter(term.text)
         self._in_calls: dict[str, bool] = {}
 
@@ -151,25 +149,25 @@ class WordSearch(_Term):
             previous = analysis.history.previous_call(span)
             yield
             before = [analysis.history.speaker_of(previous)] if previous else []
-            return (yield from self._is_in_any(trace, before))
+            return (yield from self._is_in_any(analysis, before))
         if trace.id not in self._in_calls:
             is_found = False
             for some in chunks(trace.spans):
                 calls = [each for each in some if each.kind == "model" or each.kind in TOOL_KINDS]
-                if is_found := (yield from self._is_in_any(trace, calls)):
+                if is_found := (yield from self._is_in_any(analysis, calls)):
                     break
                 yield
             self._in_calls[trace.id] = is_found
         return self._in_calls[trace.id]
 
-    def _is_in_any(self, trace: Trace, spans: Sequence[Span]) -> Job[bool]:
-        yield from self._read(trace, spans)
-        return any(self._verdicts_on(trace, span) for span in spans)
+    def _is_in_any(self, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[bool]:
+        yield from self._read(analysis, spans)
+        return any(self._verdicts_on(analysis, span) for span in spans)
 
 
 class ValueSearch(_Term):
-    def __init__(self, forest: Forest, term: Term) -> None:
-        super().__init__(forest, term)
+    def __init__(self, term: Term) -> None:
+        super().__init__(term)
         # A nested value is overridden along with its outermost key.
         self._prefilter = BytePrefilter(term.key.partition(".")[0], in_keys=True)
         has_other_spellings = term.sign != "=" or (number(term.text) is not None and "." in term.text)

@@ -1,6 +1,6 @@
 """The diagnostics that a later event could still clear, found by looking at the forest as it stands."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +11,7 @@ from tracetui.analysis.faults import SpanFaults, is_settled
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import Job, chunks
 from tracetui.model.diagnostics import KEPT_PER_CODE, Diagnostic, Diagnostics, clip_name
-from tracetui.model.forest import Forest, WaitingEnd
-from tracetui.model.loader import Loader
+from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
@@ -26,17 +25,22 @@ class LiveDiagnostics(NamedTuple):
 
 
 def find_diagnostics(
-    loader: Loader, traces: Sequence[Trace], *, settled: bool = True
+    forest: Forest,
+    traces: Sequence[Trace],
+    torn_lines: Iterable[Diagnostic] = (),
+    *,
+    settled: bool = True,
+    with_unowned: bool = True,
 ) -> Job[LiveDiagnostics]:
-    """The diagnostics of `traces`, and those that belong to no trace."""
-    forest = loader.forest
-    found = LiveDiagnostics(forest.diagnostics_of(traces), Diagnostics())
-    for torn in loader.torn_lines():
+    """The diagnostics of `traces`, and with `with_unowned` those that belong to no trace."""
+    owners = {*(trace.id for trace in traces), *[None] * with_unowned}
+    found = LiveDiagnostics(forest.diagnostics_of(owners), Diagnostics())
+    for torn in torn_lines:
         if settled:
             found.faults.add(torn)
         else:
             found.waiting.add(replace(torn, message="Waiting for the rest of the line."))
-    _add_unmatched_ends(found, forest, traces, settled)
+    _add_unmatched_ends(found, forest, owners, settled)
     for some in chunks(traces):
         for trace in some:
             if trace.open_count or trace.unattached or _has_suspect_time(trace):
@@ -77,12 +81,9 @@ def _add(found: LiveDiagnostics, trace: Trace, some: SpanFaults) -> None:
 
 
 def _add_unmatched_ends(
-    found: LiveDiagnostics, forest: Forest, traces: Sequence[Trace], settled: bool
+    found: LiveDiagnostics, forest: Forest, owners: set[str | None], settled: bool
 ) -> None:
-    ends: Collection[WaitingEnd] = forest.waiting_ends.values()
-    if ends and len(traces) < len(forest.traces):
-        ids = {trace.id for trace in traces}
-        ends = [end for end in ends if end.event.trace_id in ids or end.event.trace_id not in forest.by_id]
+    ends = [end for key, end in forest.waiting_ends.items() if forest.owner(key[0]) in owners]
     for end in islice(ends, KEPT_PER_CODE):
         is_over = is_settled(forest, end.event.trace_id, settled)
         (found.faults if is_over else found.waiting).add(faults.unmatched_end(end, is_over))

@@ -63,6 +63,10 @@ class Query(NamedTuple):
     hint: str = ""
     """On a term that may not mean what was intended."""
 
+    def __reduce__(self) -> tuple[Callable[[str], "Query"], tuple[str]]:
+        """Its tests cannot be pickled, so another process parses it again."""
+        return parse, (self.text,)
+
     @property
     def reads_content(self) -> bool:
         """If so, a span whose content is redacted or absent can fail to match for that reason alone."""

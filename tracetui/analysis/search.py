@@ -8,19 +8,18 @@ from tracetui.analysis.outcome import Outcome
 from tracetui.analysis.query import Query, Term
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import Job, chunks
-from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 
 _OUTCOMES = get_args(Outcome)
 
 
 class Search:
-    def __init__(self, forest: Forest, query: Query) -> None:
+    def __init__(self, query: Query) -> None:
         self.query = query
         # What memory answers goes first, and spares the rest some reading.
         self._clauses = sorted(query.clauses, key=lambda terms: any(term.reads_content for term in terms))
         self._readers = {
-            term: (WordSearch if term.kind == "word" else ValueSearch)(forest, term)
+            term: (WordSearch if term.kind == "word" else ValueSearch)(term)
             for clause in query.clauses
             for term in clause
             if term.reads_content

@@ -5,7 +5,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from msgspec import Struct
 
@@ -21,6 +21,10 @@ from tracetui.model.trace import Trace
 
 N = TypeVar("N", int, float)
 _CONTEXT_POINTS = 40
+_SUMMED = (
+    *("count", "errors", "open", "self_ms", "cost_usd", "estimated_cost_usd"),
+    *("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
+)
 
 
 class OperationStats(Struct, rename="camel", dict=True):
@@ -60,8 +64,8 @@ class OperationStats(Struct, rename="camel", dict=True):
 class Tally:
     def __init__(self, key: Operation, trace: Trace, span: Span) -> None:
         self.stats = OperationStats(*key)
-        self.slowest = self.costliest = (trace, span)
-        """The span with the most self time, and the one with the most tokens."""
+        self.slowest = self.costliest = (trace.id, span.id)
+        """The run and the span with the most self time, and those with the most tokens."""
         self._most_self_ms = self._most_tokens = -1.0
         self._durations = array("d")
         self._contexts: list[tuple[float, int]] = []
@@ -79,7 +83,7 @@ class Tally:
     def add_self_time(self, trace: Trace, span: Span, self_ms: float) -> None:
         self.stats.self_ms = (self.stats.self_ms or 0) + self_ms
         if self_ms > self._most_self_ms:
-            self._most_self_ms, self.slowest = self_ms, (trace, span)
+            self._most_self_ms, self.slowest = self_ms, (trace.id, span.id)
 
     def add_usage(self, trace: Trace, span: Span, used: Amounts, estimate: float | None) -> None:
         stats = self.stats
@@ -91,9 +95,25 @@ class Tally:
             if used.input_tokens and stats.kind == "model":
                 self._contexts.append((span.sort_key, used.input_tokens))
             if used.tokens > self._most_tokens:
-                self._most_tokens, self.costliest = used.tokens, (trace, span)
+                self._most_tokens, self.costliest = used.tokens, (trace.id, span.id)
         stats.cost_usd = _plus(stats.cost_usd, used.cost_usd or None)
         stats.estimated_cost_usd = _plus(stats.estimated_cost_usd, estimate)
+
+    def merge(self, later: Self) -> None:
+        stats, more = self.stats, later.stats
+        for field in _SUMMED:
+            setattr(stats, field, _plus(getattr(stats, field), getattr(more, field)))
+        if None in (stats.retries, more.retries) and not (stats.retries or more.retries):
+            stats.retries = None
+        else:
+            stats.retries = _plus(stats.retries, more.retries)
+        stats.usage_complete &= more.usage_complete
+        if later._most_self_ms > self._most_self_ms:
+            self._most_self_ms, self.slowest = later._most_self_ms, later.slowest
+        if later._most_tokens > self._most_tokens:
+            self._most_tokens, self.costliest = later._most_tokens, later.costliest
+        self._durations += later._durations
+        self._contexts += later._contexts
 
     def close(self) -> None:
         stats = self.stats
@@ -109,28 +129,43 @@ class Tally:
         del self._durations[:]
 
 
-class _Tallies(dict[Operation, Tally]):
+class Tallies(dict[Operation, Tally]):
     def of(self, trace: Trace, call: Span) -> Tally:
         key = operation(call)
         return self.get(key) or self.setdefault(key, Tally(key, trace, call))
 
+    def merge(self, later: Self) -> None:
+        for key, tally in later.items():
+            if self.setdefault(key, tally) is not tally:
+                self[key].merge(tally)
 
-def find_stats(analyses: Iterable[TraceAnalysis], where: Search | None = None) -> Job[list[Tally]]:
-    """By calls. The operation with the largest sum of self time comes first."""
-    tallies = _Tallies()
+    def closed(self) -> Job[list[Tally]]:
+        """The operation with the largest sum of self time comes first."""
+        for tally in self.values():
+            tally.close()
+            yield
+        return sorted(self.values(), key=lambda tally: -(tally.stats.self_ms or 0))
+
+
+def tally_runs(analyses: Iterable[TraceAnalysis | None], where: Search | None = None) -> Job[Tallies]:
+    """By calls."""
+    tallies = Tallies()
     for analysis in analyses:
-        yield from analysis.prepare("links", "usage", "self_times")
-        yield from prepare_prices(analysis.usage)
-        trace = analysis.trace
-        spans = (yield from where.among(analysis, trace.spans)) if where else trace.spans
-        yield from _tally_run(tallies, analysis, spans)
-    for tally in tallies.values():
-        tally.close()
+        if analysis:
+            yield from analysis.prepare("links", "usage", "self_times")
+            yield from prepare_prices(analysis.usage)
+            trace = analysis.trace
+            spans = (yield from where.among(analysis, trace.spans)) if where else trace.spans
+            yield from _tally_run(tallies, analysis, spans)
         yield
-    return sorted(tallies.values(), key=lambda tally: -(tally.stats.self_ms or 0))
+    return tallies
 
 
-def _tally_run(tallies: _Tallies, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
+def find_stats(analyses: Iterable[TraceAnalysis | None]) -> Job[list[Tally]]:
+    return (yield from (yield from tally_runs(analyses)).closed())
+
+
+def _tally_run(tallies: Tallies, analysis: TraceAnalysis, spans: Sequence[Span]) -> Job[None]:
     trace, calls, links, usage = analysis.trace, analysis.calls, analysis.links, analysis.usage
     times, lacking, is_estimated = analysis.self_times, set(usage.lacking), is_priced(usage)
     hides_retries = trace.first.attributes.hides_retries

@@ -200,17 +200,3 @@ class TraceAnalysis:
     def _recovered(self) -> Collection[Span]:
         """Spares a run without failures the search for links."""
         return self.recovery.recovered_by if self.trace.failures else ()
-
-
-class AnalysisCache:
-    """The analysis of each run, for as long as the run does not change."""
-
-    def __init__(self, forest: Forest) -> None:
-        self.forest = forest
-        self._analyses: dict[Trace, TraceAnalysis] = {}
-
-    def of(self, trace: Trace) -> TraceAnalysis:
-        analysis = self._analyses.get(trace)
-        if analysis is None or analysis.version != trace.version:
-            analysis = self._analyses[trace] = TraceAnalysis(self.forest, trace)
-        return analysis

@@ -2,12 +2,18 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_inputs, run_options
+from tracetui.cli.selection import files_argument, json_option, read_inputs, run_options, visit
+
+if TYPE_CHECKING:
+    from tracetui.model.forest import Forest
+    from tracetui.model.trace import Trace
 
 FAILED = 1
 _STDOUT = 1
@@ -20,6 +26,16 @@ def _clear_report(context: click.Context, option: click.Parameter, path: Path | 
 
         clear_report(path)
     return path
+
+
+def _evidence(forest: "Forest", traces: "list[Trace]") -> Iterator[tuple[str, bytes]]:
+    from tracetui.analysis.faults import ends_by_run
+    from tracetui.export.native_events import evidence_of
+
+    ends = ends_by_run(forest)
+    for trace in traces:
+        for event in evidence_of(forest, trace.id, ends.get(trace.id, ())):
+            yield trace.id, output.json_bytes(event) + b"\n"
 
 
 @click.command("check")
@@ -55,11 +71,16 @@ def command(
     Exits 0 if all runs pass, 1 if a run fails or a line cannot be read, and 2 if the check could not
     be made. Without FILES it reads standard input.
     """
-    from tracetui.analysis.faults import ends_by_run
     from tracetui.contracts.loading import load_contract
     from tracetui.contracts.report import check_runs
-    from tracetui.export.files import create, file_for, input_as_output, protect_inputs, protect_other_runs
-    from tracetui.export.native_events import evidence_of
+    from tracetui.export.files import (
+        create,
+        file_for,
+        input_as_output,
+        protect_inputs,
+        protect_other_runs,
+        write_each,
+    )
     from tracetui.view.units import counted
     from tracetui.view.verdicts import junit_xml, report_lines
 
@@ -68,17 +89,14 @@ def command(
     contract = load_contract(contract_file)
     # What this check writes, or an earlier one wrote, may lie in the folder that it reads.
     loader = read_inputs(files, skip=[Path(contract_file), _STDOUT, *([folder] if folder else [])])
-    report = check_runs(contract, loader.forest, trace_id, last=last, with_titles=bool(junit))
+    report = check_runs(contract, loader, trace_id, last=last, with_titles=bool(junit), visit=visit)
     kept = {run.trace_id: file_for(folder, run.trace_id) for run in report.failed_runs} if folder else {}
     baseline = [file for rule in contract.rules for file in rule.files]
     inputs = [contract_file, *baseline, *(source.name for source in loader.inputs.sources)]
     protect_inputs([*kept.values(), *([junit] if junit else [])], inputs)
     protect_other_runs(kept)
-    ends = ends_by_run(loader.forest)
-    for run_id, path in kept.items():
-        events = evidence_of(loader.forest, run_id, ends.get(run_id, ()))
-        with create(path) as file:
-            file.writelines(output.json_bytes(event) + b"\n" for event in events)
+    evidence = visit(loader, [loader.index.by_id[run_id] for run_id in kept], _evidence)
+    write_each(kept, evidence)
     if junit:
         with create(junit, 0o666) as file:
             file.write(junit_xml(report))

@@ -29,8 +29,10 @@ def command(baseline: str, candidate: str, trace_id: str | None, last: bool, as_
 
     if baseline == candidate == "-":
         raise click.UsageError("Standard input can be the baseline or the candidate, not both.")
-    before, after = read_inputs([baseline]).forest, read_inputs([candidate]).forest
-    chosen = after.select(trace_id, last=last) if last or trace_id is not None else None
+    before, loader = read_inputs([baseline], keeps_all=True).forest, read_inputs([candidate], keeps_all=True)
+    after, chosen = loader.forest, None
+    if last or trace_id is not None:
+        chosen = [after.by_id[run.id] for run in loader.index.select(trace_id, last=last)]
     comparison = compare_files(before, after, chosen)
     with output.ignore_closed_pipe(sys.stdout):
         if as_json:

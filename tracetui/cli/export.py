@@ -1,24 +1,28 @@
 """`tracetui export`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 import msgspec
 
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, read_runs, run_options
+from tracetui.cli.selection import files_argument, read_runs, run_options, visit
 from tracetui.errors import TracetuiError
 from tracetui.export import files as out_files
 from tracetui.export.native_events import events_of
 from tracetui.export.otlp_requests import requests_of
+from tracetui.model.forest import Forest
 from tracetui.model.trace import Trace
 from tracetui.recording.environment import keys_to_keep, new_secret
 from tracetui.recording.redaction.redact import Redaction
 
+_LINES_PER_PIECE = 16
 _WRITERS = {"events": events_of, "otlp": requests_of}
 
 
@@ -53,31 +57,45 @@ def command(
         raise click.UsageError("Give --output or --split, not both.")
     if keep and not redact:
         raise click.UsageError("--keep needs --redact; without it, everything is kept.")
-    loader, traces = read_runs(files, trace_id, last)
-    forest = loader.forest
-    scrub = partial(_redacted, Redaction(new_secret(), keep=keys_to_keep(keep))) if redact else None
-
-    def write(some: Iterable[Trace], to: BinaryIO) -> None:
-        records = (record for trace in some for record in _WRITERS[format_](forest, trace, scrub))
-        to.writelines(output.json_bytes(record) + b"\n" for record in records)
-
-    targets = {out_files.file_for(folder, trace.id): [trace] for trace in traces} if folder else {}
-    if file and str(file) != "-":
-        targets[file] = traces
-    out_files.protect_inputs(targets or [1], [source.name for source in loader.inputs.sources])
-    if folder:
-        out_files.protect_other_runs({runs[0].id: path for path, runs in targets.items()})
-    elif file and not force and out_files.runs_in(file):
+    loader, runs = read_runs(files, trace_id, last)
+    file = None if str(file) == "-" else file
+    targets = {run.id: out_files.file_for(folder, run.id) for run in runs} if folder else {}
+    outputs: list[Path | int] = [*targets.values()] or [file or 1]
+    out_files.protect_inputs(outputs, [source.name for source in loader.inputs.sources])
+    out_files.protect_other_runs(targets)
+    if file and not force and out_files.runs_in(file):
         raise TracetuiError(f"{file} holds a trace; add --force to replace it.")
-    for path, runs in targets.items():
-        with out_files.create(path) as target:
-            write(runs, target)
-    if not targets:
-        write(traces, sys.stdout.buffer)
-    if left_out := forest.diagnostics.counts.total() + len(forest.waiting_ends):
+    left_out = loader.forest.count_faults({None})
+
+    def pieces() -> Iterator[tuple[str, bytes]]:
+        nonlocal left_out
+        for found in visit(loader, runs, partial(_exported, format_, new_secret() if redact else None, keep)):
+            if isinstance(found, int):
+                left_out += found
+            else:
+                yield found
+
+    if folder:
+        out_files.write_each(targets, pieces())
+    else:
+        with out_files.create(file) if file else nullcontext(sys.stdout.buffer) as target:
+            target.writelines(data for _, data in pieces())
+    if left_out:
         output.warn(
             f"Faults in the input are not exported; `tracetui show` lists them ({left_out:,} in all)."
         )
+
+
+def _exported(
+    format_: str, secret: str | None, keep: Sequence[str], forest: Forest, traces: list[Trace]
+) -> Iterator[tuple[str, bytes] | int]:
+    """Lines with the ids of their runs, and then how many faults these runs have. A `secret` redacts."""
+    scrub = partial(_redacted, Redaction(secret, keep=keys_to_keep(keep))) if secret else None
+    for trace in traces:
+        lines = (output.json_bytes(record) + b"\n" for record in _WRITERS[format_](forest, trace, scrub))
+        while some := b"".join(islice(lines, _LINES_PER_PIECE)):
+            yield trace.id, some
+    yield forest.count_faults({trace.id for trace in traces})
 
 
 def _redacted(redaction: Redaction, event: Any) -> Any:

@@ -3,7 +3,7 @@
 import click
 
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, read_runs, run_options
+from tracetui.cli.selection import files_argument, read_inputs, run_options
 
 
 @click.command("learn")
@@ -13,8 +13,8 @@ def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
     """Print a first contract that all the given runs pass."""
     from tracetui.contracts.learning import learn, study_runs
 
-    loader, traces = read_runs(files, trace_id, last)
-    seen = study_runs(loader.forest, trace_id, last=last)
+    loader = read_inputs(files, keeps_all=True)
+    seen = study_runs(loader, trace_id, last=last)
     output.write(learn(seen).encode())
     output.warn_of_unread_lines(loader.forest)
     if seen.damage:
@@ -22,7 +22,7 @@ def command(files: tuple[str, ...], trace_id: str | None, last: bool) -> None:
             f"warning: these runs are damaged, so the contract switches off {', '.join(seen.damage)}."
         )
     bad = {run.trace_id for run in seen.tree.runs if run.outcome in ("failed", "stopped", "degraded")}
-    if failed := sum(trace.id in bad or trace.status in ("error", "cancelled") for trace in traces):
+    if failed := sum(trace.id in bad or trace.status in ("error", "cancelled") for trace in seen.traces):
         output.warn(
             f"warning: {failed:,} of these runs did not succeed, and the contract lets such runs pass."
         )

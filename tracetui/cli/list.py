@@ -1,17 +1,21 @@
 """`tracetui list`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
+from functools import partial
 
 import click
+from msgspec import Raw, json
 
 from tracetui.analysis.json_report import run_report
 from tracetui.analysis.query import Query
-from tracetui.analysis.run_rows import Grouping, group_reports, grouped, row_of
+from tracetui.analysis.run_rows import Extra, Grouping, RunRow, group_reports, grouped, row_of
 from tracetui.analysis.search import Search
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, visit, where_option
 from tracetui.jobs import finish
+from tracetui.model.forest import Forest
+from tracetui.model.trace import Trace
 
 # Goals and headlines read the input, and no one reads more rows than this on a terminal.
 _MOST_WITH_TEXT = 500
@@ -36,38 +40,46 @@ def command(
     """Print one line per run."""
     if group and sessions:
         raise click.UsageError("Choose either --group or --sessions.")
-    loader, traces = read_runs(files, trace_id, last)
-    forest = loader.forest
-    if where:
-        search = Search(forest, where)
-        traces = [trace for trace in traces if finish(search.matches_run(TraceAnalysis(forest, trace)))]
-    analyses = (TraceAnalysis(forest, trace) for trace in traces)
-    output.warn_of_unread_lines(forest)
-    if where and not traces:
-        output.warn_of_no_match(where.text, "run")
+    loader, runs = read_runs(files, trace_id, last)
     by: Grouping | None = "session" if sessions else "cause" if group else None
-    if as_json:
-        _print_json(analyses, by or "cause")
+    may_be_read = output.terminal_width() is not None and not as_json
+    if where and may_be_read and len(runs) > _MOST_WITH_TEXT:
+        matches = visit(loader, runs, partial(_rows, where, (), False))
+        runs, matching = [loader.index.by_id[row.summary.trace_id] for row, _ in matches], None
     else:
-        is_read = output.terminal_width() is not None and len(traces) <= _MOST_WITH_TEXT
-        _print_table(analyses, by, forest.by_id, with_text=is_read or by is not None)
+        matching = where
+    with_text = not as_json and (by is not None or (may_be_read and len(runs) <= _MOST_WITH_TEXT))
+    extras: list[Extra | None] = [by or "cause"] if as_json else [by, "text"] if with_text else []
+    found = list(visit(loader, runs, partial(_rows, matching, extras, as_json)))
+    rows = [row for row, _ in found]
+    output.warn_of_unread_lines(loader.forest)
+    if where and not rows:
+        output.warn_of_no_match(where.text, "run")
+    if as_json:
+        reports = [Raw(report) for _, report in found]
+        output.print_json({"traces": reports, "groups": group_reports(grouped(rows, by or "cause"))})
+    else:
+        _print_table(rows, by, loader.index.by_id, with_text=with_text)
 
 
-def _print_json(analyses: Iterable[TraceAnalysis], by: Grouping) -> None:
-    reports, rows = [], []
-    for analysis in analyses:
-        reports.append(run_report(analysis))
-        rows.append(row_of(analysis, [by]))
-    output.print_json({"traces": reports, "groups": group_reports(grouped(rows, by))})
+def _rows(
+    where: Query | None,
+    extras: Collection[Extra | None],
+    with_json: bool,
+    forest: Forest,
+    traces: list[Trace],
+) -> Iterator[tuple[RunRow, bytes]]:
+    search = where and Search(where)
+    for trace in traces:
+        analysis = TraceAnalysis(forest, trace)
+        if not search or finish(search.matches_run(analysis)):
+            yield row_of(analysis, extras), json.encode(run_report(analysis)) if with_json else b""
 
 
-def _print_table(
-    analyses: Iterable[TraceAnalysis], by: Grouping | None, ids: Collection[str], *, with_text: bool
-) -> None:
+def _print_table(rows: list[RunRow], by: Grouping | None, ids: Collection[str], *, with_text: bool) -> None:
     from tracetui.view.run_table import filled_columns, grouped_lines, screen_columns
     from tracetui.view.tables import table_lines
 
-    rows = [row_of(analysis, (by, "text") if with_text else ()) for analysis in analyses]
     width, columns = output.terminal_width(), filled_columns(rows)
     if width and with_text:
         columns = [each for each in screen_columns(rows, ids) if not each.is_prose or each in columns]

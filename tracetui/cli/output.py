@@ -29,13 +29,20 @@ def page_width() -> int:
     return terminal_width() or shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
 
 
+def is_coloured() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+
+
 def print_lines(lines: "Iterable[Line]") -> None:
+    sys.stdout.buffer.writelines(encoded(lines, coloured=is_coloured()))
+
+
+def encoded(lines: "Iterable[Line]", *, coloured: bool) -> Iterator[bytes]:
     from tracetui.view.text import plain
 
-    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     texts = map(_coloured if coloured else plain, lines)
     while some := list(islice(texts, 500)):
-        write(("\n".join(some) + "\n").encode())
+        yield ("\n".join(some) + "\n").encode()
 
 
 def json_bytes(value: Any) -> bytes:

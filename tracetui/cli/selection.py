@@ -1,21 +1,28 @@
 """The arguments that every reading command shares: which files, and which of their runs."""
 
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from tracetui.cli.progress import Progress
 from tracetui.errors import TracetuiError
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from tracetui.analysis.query import Query
+    from tracetui.model.index import Run
     from tracetui.model.loader import Loader
-    from tracetui.model.trace import Trace
+    from tracetui.model.visiting import Work
 
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
+# More would wait for the one process that hands out their bytes.
+_MOST_WORKERS = 8
 
 files_argument = click.argument("files", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 span_option = click.option("--span", "span_id", metavar="ID", help="This span; a prefix will do.")
@@ -50,17 +57,58 @@ def inputs_named(files: Sequence[str]) -> Sequence[str]:
     return files or ["-"]
 
 
-def read_inputs(files: Sequence[str], skip: "Sequence[Path | int]" = ()) -> "Loader":
+def read_inputs(
+    files: Sequence[str], skip: "Sequence[Path | int]" = (), *, keeps_all: bool = False
+) -> "Loader":
     from tracetui.cli.output import warn
     from tracetui.model.loader import load
 
-    loader = load(inputs_named(files), skip)
+    def show_progress(loader: "Loader") -> None:
+        if progress.is_due:
+            progress.show("Reading", loader.progress())
+
+    progress = _progress()
+    try:
+        loader = load(inputs_named(files), skip, keeps_all=keeps_all, on_step=show_progress)
+    finally:
+        progress.clear()
     if note := loader.passed_over():
         warn(note)
     click.get_current_context().call_on_close(loader.inputs.close)
     return loader
 
 
-def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[Loader, list[Trace]]":
+def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[Loader, list[Run]]":
     loader = read_inputs(files)
-    return loader, loader.forest.select(trace_id, last=last)
+    return loader, loader.index.select(trace_id, last=last)
+
+
+def visit(loader: "Loader", runs: "Sequence[Run]", work: "Work[T]") -> Iterator[T]:
+    """On every core, and with progress."""
+    from tracetui.model import visiting
+
+    progress = _progress()
+    results = visiting.visit(loader, runs, work, _worker_count(), partial(progress.show, "Analysing"))
+    click.get_current_context().call_on_close(results.close)
+    try:
+        for result in results:
+            progress.clear()
+            yield result
+    finally:
+        progress.clear()
+
+
+def _progress() -> Progress:
+    context = click.get_current_context()
+    progress = context.ensure_object(Progress)
+    context.call_on_close(progress.clear)
+    return progress
+
+
+def _worker_count() -> int:
+    if not (asked := os.environ.get("TRACETUI_WORKERS")):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, _MOST_WORKERS)
+    if not (asked.isdecimal() and 0 < int(asked) <= 60):
+        raise TracetuiError(f"TRACETUI_WORKERS must be a number from 1 to 60, but is {asked!r}.")
+    return int(asked)

@@ -1,6 +1,8 @@
 """`tracetui show`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import click
 
@@ -8,6 +10,7 @@ from tracetui.analysis.json_report import span_report, trace_report
 from tracetui.analysis.live_diagnostics import find_diagnostics
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
+from tracetui.analysis.span_ids import spans_beginning, the_one
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
 from tracetui.cli.selection import (
@@ -16,15 +19,17 @@ from tracetui.cli.selection import (
     read_runs,
     run_options,
     span_option,
+    visit,
     where_option,
 )
 from tracetui.jobs import chunks, finish
 from tracetui.model.diagnostics import Diagnostics
-from tracetui.model.forest import Forest
+from tracetui.model.forest import Forest, SpanKey
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
 
-_Shown = Iterator[tuple[TraceAnalysis, list[Span] | None]]
+_Form = Callable[[TraceAnalysis, list[Span] | None], Iterator[bytes]]
+"""What is printed of a run, or of some of its spans."""
 _SPANS_PER_WRITE = 100
 
 
@@ -51,56 +56,93 @@ def command(
     """Print the tree, the timeline and the diagnostics."""
     if markdown and as_json:
         raise click.UsageError("Choose either --markdown or --json.")
-    loader, traces = read_runs(files, trace_id, last)
-    forest = loader.forest
-    shown = _shown(forest, traces, Search(forest, where) if where else None)
-    span = None
+    loader, runs = read_runs(files, trace_id, last)
     if span_id is not None:
-        trace, span = forest.find_span(span_id, traces)
-        traces, shown = [trace], iter([(TraceAnalysis(forest, trace), [span])])
+        run_id, span_id = the_one(span_id, visit(loader, runs, partial(_spans_named, span_id)))
+        runs = [loader.index.by_id[run_id]]
+    form: _Form
     if markdown:
-        from tracetui.view.brief import brief_of
-
-        for index, (analysis, _) in enumerate(shown):
-            output.write(b"\n" * bool(index) + brief_of(analysis, files, span).encode())
-        return
-    diagnostics = finish(find_diagnostics(loader, traces)).faults
+        form = partial(_markdown, files, span_id)
+    elif as_json:
+        form = _json
+    else:
+        form = _Tree(output.page_width(), output.is_coloured(), where, critical_path, details, span_id).of
+    diagnostics, count = finish(find_diagnostics(loader.forest, [])).faults, 0
+    output.write(b'{"traces":[\n' if as_json else b"")
+    for piece in visit(loader, runs, partial(_pieces, form, where, span_id)):
+        if isinstance(piece, Diagnostics):
+            diagnostics.update(piece)
+        elif piece is not None:
+            output.write(piece)
+        elif (count := count + 1) > 1:
+            output.write(b",\n" if as_json else b"\n")
+    if where and not count:
+        output.warn_of_no_match(where.text)
     if as_json:
-        _print_json(shown, diagnostics)
-        return
-    from tracetui.view.printout import Printout, diagnostic_lines
+        rest = {
+            "diagnostics": diagnostics.in_order(),
+            "diagnosticCounts": dict(sorted(diagnostics.counts.items())),
+        }
+        output.write(b"],\n" + output.json_bytes(rest)[1:] + b"\n")
+    elif not markdown:
+        from tracetui.view.printout import diagnostic_lines
 
-    width = output.page_width()
-    for index, (analysis, matches) in enumerate(shown):
-        printout = Printout(analysis, width, critical_path=critical_path, matches=matches, query=where)
-        if index:
-            output.print_lines([[]])
-        output.print_lines(printout.lines())
-        output.print_lines(printout.detail_lines(with_history=bool(span)) if details or span else ())
-    output.print_lines(diagnostic_lines(diagnostics))
+        output.print_lines(diagnostic_lines(diagnostics))
 
 
-def _shown(forest: Forest, traces: Sequence[Trace], search: Search | None) -> _Shown:
-    is_empty = True
+def _spans_named(prefix: str, _: Forest, traces: list[Trace]) -> Iterator[SpanKey]:
+    return spans_beginning(prefix, traces)
+
+
+def _pieces(
+    form: _Form, where: Query | None, span_id: str | None, forest: Forest, traces: list[Trace]
+) -> Iterator[bytes | Diagnostics | None]:
+    """None stands before each run that is shown."""
+    search = where and Search(where)
     for trace in traces:
-        analysis = TraceAnalysis(forest, trace)
-        matches = finish(search.among(analysis, trace.spans)) if search else None
-        if matches is None or matches:
-            is_empty = False
-            yield analysis, matches and sorted(matches, key=analysis.outline.position)
-    if search and is_empty:
-        output.warn_of_no_match(search.query.text)
+        analysis, spans = TraceAnalysis(forest, trace), None
+        if span_id is not None:
+            spans = [trace.by_id[span_id]]
+        elif search and (spans := finish(search.among(analysis, trace.spans))):
+            spans.sort(key=analysis.outline.position)
+        if spans != []:
+            yield None
+            yield from form(analysis, spans)
+    yield finish(find_diagnostics(forest, traces, with_unowned=False)).faults
 
 
-def _print_json(shown: _Shown, diagnostics: Diagnostics) -> None:
+class _Tree(NamedTuple):
+    width: int
+    is_coloured: bool
+    where: Query | None
+    with_path: bool
+    with_details: bool
+    span_id: str | None
+
+    def of(self, analysis: TraceAnalysis, spans: list[Span] | None) -> Iterator[bytes]:
+        from tracetui.view.printout import Printout
+
+        printout = Printout(
+            analysis, self.width, critical_path=self.with_path, matches=spans, query=self.where
+        )
+        yield from output.encoded(printout.lines(), coloured=self.is_coloured)
+        if self.with_details or self.span_id is not None:
+            details = printout.detail_lines(with_history=self.span_id is not None)
+            yield from output.encoded(details, coloured=self.is_coloured)
+
+
+def _markdown(
+    files: Sequence[str], span_id: str | None, analysis: TraceAnalysis, _: list[Span] | None
+) -> Iterator[bytes]:
+    from tracetui.view.brief import brief_of
+
+    yield brief_of(analysis, files, None if span_id is None else analysis.trace.by_id[span_id]).encode()
+
+
+def _json(analysis: TraceAnalysis, spans: list[Span] | None) -> Iterator[bytes]:
     """Piece by piece, so that memory never holds more than a few spans' metadata."""
-    output.write(b'{"traces":[')
-    for index, (analysis, matches) in enumerate(shown):
-        opening = output.json_bytes(trace_report(analysis))[:-1]
-        output.write(b'%s\n%s,"spans":[' % (b"," if index else b"", opening))
-        for count, some in enumerate(chunks(matches or analysis.outline.spans, _SPANS_PER_WRITE)):
-            reports = output.json_bytes([span_report(analysis, span) for span in some])[1:-1]
-            output.write(b"," + reports if count else reports)
-        output.write(b"]}")
-    rest = {"diagnostics": diagnostics.in_order(), "diagnosticCounts": dict(diagnostics.counts)}
-    output.write(b"],\n" + output.json_bytes(rest)[1:] + b"\n")
+    yield output.json_bytes(trace_report(analysis))[:-1] + b',"spans":['
+    for count, some in enumerate(chunks(spans or analysis.outline.spans, _SPANS_PER_WRITE)):
+        reports = output.json_bytes([span_report(analysis, span) for span in some])[1:-1]
+        yield b"," + reports if count else reports
+    yield b"]}"

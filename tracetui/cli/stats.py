@@ -1,14 +1,18 @@
 """`tracetui stats`."""
 
+from functools import partial
+
 import click
 
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
-from tracetui.analysis.stats import find_stats
+from tracetui.analysis.stats import Tallies, tally_runs
 from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.cli import output
-from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, where_option
+from tracetui.cli.selection import files_argument, json_option, read_runs, run_options, visit, where_option
 from tracetui.jobs import finish
+from tracetui.model.forest import Forest
+from tracetui.model.trace import Trace
 
 
 @click.command("stats")
@@ -20,10 +24,11 @@ def command(
     files: tuple[str, ...], trace_id: str | None, last: bool, where: Query | None, as_json: bool
 ) -> None:
     """Print counts, times and tokens by operation."""
-    loader, traces = read_runs(files, trace_id, last)
-    analyses = (TraceAnalysis(loader.forest, trace) for trace in traces)
-    search = Search(loader.forest, where) if where else None
-    operations = [tally.stats for tally in finish(find_stats(analyses, search))]
+    loader, runs = read_runs(files, trace_id, last)
+    tallies = Tallies()
+    for more in visit(loader, runs, partial(_tallies, where)):
+        tallies.merge(more)
+    operations = [tally.stats for tally in finish(tallies.closed())]
     output.warn_of_unread_lines(loader.forest)
     if where and not operations:
         output.warn_of_no_match(where.text)
@@ -37,3 +42,8 @@ def command(
         # A terminal may have no room for the column.
         if output.terminal_width() and (context := context_lines(operations)):
             output.print_lines([[], *context])
+
+
+def _tallies(where: Query | None, forest: Forest, traces: list[Trace]) -> list[Tallies]:
+    analyses = (TraceAnalysis(forest, trace) for trace in traces)
+    return [finish(tally_runs(analyses, Search(where) if where else None))]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from tracetui.contracts.loading import Contract, rules_in, section_names
-from tracetui.contracts.report import chosen_runs
+from tracetui.contracts.report import chosen_runs, judged_runs
 from tracetui.contracts.rule import RULES, Examples, Learned
 from tracetui.contracts.selectors import Selectors
 from tracetui.contracts.yaml_values import MOST_BYTES
 from tracetui.diff.path_tree import PathTree
-from tracetui.model.forest import Forest
+from tracetui.model.loader import Loader
 
 _LINE_CELLS = 100
 _PLAIN = re.compile(r"[A-Za-z_]([\w ./-]*[\w./-])?", re.ASCII)
@@ -17,10 +17,13 @@ _PLAIN = re.compile(r"[A-Za-z_]([\w ./-]*[\w./-])?", re.ASCII)
 _YAML_WORDS = frozenset({"true", "false", "yes", "no", "on", "off", "null", "y", "n"})
 
 
-def study_runs(forest: Forest, prefix: str | None, *, last: bool) -> Examples:
+def study_runs(loader: Loader, prefix: str | None, *, last: bool) -> Examples:
+    """Of a loader that keeps all its runs in memory."""
     seen, selectors = Examples([], PathTree(), {}), Selectors()
     integrity = Contract("", rules_in("integrity", None, selectors), selectors)
-    for run in chosen_runs(integrity, forest, prefix, last=last):
+    forest = loader.forest
+    traces = (forest.trace_of(run.id) for run in chosen_runs(loader, prefix, last=last))
+    for run in judged_runs(integrity, forest, traces):
         seen.runs.append(run.analysis)
         if run.trace.spans:
             seen.tree.add(run.analysis)

@@ -19,11 +19,11 @@ class Undecided(NamedTuple):
 def select(analysis: TraceAnalysis, query: Query) -> tuple[list[Span], Undecided | None]:
     """The matches in display order, and the first span that may only seem to match or not to."""
     spans = analysis.outline.spans
-    matches = finish(Search(analysis.forest, query).among(analysis, spans))
+    matches = finish(Search(query).among(analysis, spans))
     if not query.reads_content:
         return matches, None
     evident = [clause for clause in query.clauses if not any(term.reads_content for term in clause)]
-    candidates = finish(Search(analysis.forest, query._replace(clauses=evident)).among(analysis, spans))
+    candidates = finish(Search(query._replace(clauses=evident)).among(analysis, spans))
     terms = [term for clause in query.clauses for term in clause if term.reads_content]
     # A key that some span shows in its metadata is no argument, and the other spans just lack it.
     unseen_keys = {term.key for term in terms if term.kind == "value"}

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -16,8 +17,11 @@ from tracetui.contracts.selectors import KIND_PREFIX, Selector
 from tracetui.contracts.verdict import Verdict
 from tracetui.model.attributes import STANDARD_KINDS
 from tracetui.model.diagnostics import UNREAD_CODES, Diagnostic, clip_id, clip_name
-from tracetui.model.forest import Forest, recency
+from tracetui.model.forest import Forest
+from tracetui.model.index import Run, recency
+from tracetui.model.loader import Loader
 from tracetui.model.trace import Trace
+from tracetui.model.visiting import Visit, visit
 
 # Looking for a likelier spelling is slow, and only a courtesy.
 _SPANS_SEARCHED = 20_000
@@ -80,46 +84,59 @@ class Report:
 
 def check_runs(
     contract: Contract,
-    forest: Forest,
+    loader: Loader,
     prefix: str | None = None,
     *,
     last: bool = False,
     with_titles: bool = False,
+    visit: Visit = visit,
 ) -> Report:
     runs: list[Verdict] = []
-    matched: set[Selector] = set()
-    for run in chosen_runs(contract, forest, prefix, last=last):
-        runs.append(run.verdict())
-        if with_titles:
-            runs[-1].title = run.title()
-        matched.update(run.positions)
-    traces = (forest.by_id[run.trace_id] for run in runs if run.span_count)
-    warnings = [*_unmatched(contract, matched, traces), *_unjudged(runs)]
+    matched: set[str] = set()
+    forest, chosen = loader.forest, chosen_runs(loader, prefix, last=last)
+    for verdict, selectors in visit(loader, chosen, partial(_verdicts, contract, with_titles)):
+        runs.append(verdict)
+        matched.update(selectors)
+    warnings = [*_unmatched(contract, matched, forest.traces), *_unjudged(runs)]
     unread = [found for found in forest.diagnostics.in_order() if found.code in UNREAD_CODES]
     unread_count = sum(forest.diagnostics.counts[code] for code in UNREAD_CODES)
     rate = next((rule.setting for rule in contract.rules if isinstance(rule, MinPassRate)), 1)
     return Report(contract.file, runs, unread, unread_count, warnings, rate)
 
 
-def chosen_runs(contract: Contract, forest: Forest, prefix: str | None, *, last: bool) -> Iterator[JudgedRun]:
-    """A run that left only ends is no trace in the forest, but it ran, so it is judged as an empty one."""
-    ends = ends_by_run(forest)
-    spanless = [trace_id for trace_id in ends if trace_id not in forest.by_id]
+def chosen_runs(loader: Loader, prefix: str | None, *, last: bool) -> list[Run]:
+    """A run that left only ends has no spans, but it ran, so it is judged as an empty one."""
+    index, ends = loader.index, ends_by_run(loader.forest)
+    spanless = [run for run in map(index.by_id.__getitem__, ends) if not run.has_spans]
     if prefix is not None:
-        traces = [Trace(prefix) if prefix in spanless else forest.find(prefix)]
-    elif last:
-        traces = [forest.newest()]
-        for trace_id in spanless:
-            times = (end.event.timestamp_ms for end in ends[trace_id])
-            if any(at_ms is None or at_ms >= recency(traces[0]) for at_ms in times):
-                traces.append(Trace(trace_id))
-    else:
-        traces = [*forest.traces, *map(Trace, spanless)]
-    for trace in traces:
-        yield JudgedRun(contract, TraceAnalysis(forest, trace), ends.get(trace.id, ()))
+        return [run for run in spanless if run.id == prefix] or [index.find(prefix)]
+    if not last:
+        return [*index.runs, *spanless]
+    chosen = [index.newest()]
+    for run in spanless:
+        times = (end.event.timestamp_ms for end in ends[run.id])
+        if any(at_ms is None or at_ms >= recency(chosen[0]) for at_ms in times):
+            chosen.append(run)
+    return chosen
 
 
-def _unmatched(contract: Contract, matched: set[Selector], traces: Iterable[Trace]) -> Iterator[str]:
+def judged_runs(contract: Contract, forest: Forest, traces: Iterable[Trace]) -> Iterator[JudgedRun]:
+    ends = ends_by_run(forest)
+    return (JudgedRun(contract, TraceAnalysis(forest, trace), ends.get(trace.id, ())) for trace in traces)
+
+
+def _verdicts(
+    contract: Contract, with_titles: bool, forest: Forest, traces: list[Trace]
+) -> Iterator[tuple[Verdict, list[str]]]:
+    """Each with the selectors that matched."""
+    for run in judged_runs(contract, forest, traces):
+        verdict = run.verdict()
+        if with_titles:
+            verdict.title = run.title()
+        yield verdict, [selector.text for selector in run.positions]
+
+
+def _unmatched(contract: Contract, matched: set[str], traces: Iterable[Trace]) -> Iterator[str]:
     """A misspelt key, or a misspelt kind to forbid, would otherwise pass for ever in silence."""
     owners = {
         (rule.place.section, rule.place.owner): rule.place.line for rule in contract.rules if rule.place.owner
@@ -127,7 +144,7 @@ def _unmatched(contract: Contract, matched: set[Selector], traces: Iterable[Trac
     idle = [
         (section, owner, line)
         for (section, owner), line in owners.items()
-        if owner not in matched and not owner.status
+        if owner.text not in matched and not owner.status
     ]
     spans = islice((span for trace in traces for span in trace.spans), _SPANS_SEARCHED if idle else 0)
     names = list(dict.fromkeys(span.label[:100] for span in spans))[:_NAMES_SEARCHED]
@@ -135,9 +152,9 @@ def _unmatched(contract: Contract, matched: set[Selector], traces: Iterable[Trac
         complaint = f"{clip_name(owner.text)!r} under {section} matched no span"
         advice = _advice(owner, names if index < _MOST_SUGGESTIONS else ())
         yield f"{contract.file}:{line}: {complaint}, so its rules were not applied{advice}"
-    accounted_for = matched | {owner for _, owner in owners}
+    accounted_for = matched | {owner.text for _, owner in owners}
     for selector, line in contract.selectors.lines.items():
-        if _is_odd_kind(selector) and selector not in accounted_for:
+        if _is_odd_kind(selector) and selector.text not in accounted_for:
             complaint = f"{clip_name(selector.text)!r} is no standard kind, and matched no span"
             yield f"{contract.file}:{line}: {complaint}{_advice(selector, ())}"
 

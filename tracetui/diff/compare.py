@@ -69,12 +69,13 @@ class Comparison(Struct):
         return any(pairing.differences for pairing in self.pairings)
 
 
-def compare_runs(baselines: Iterable[TraceAnalysis], candidate: TraceAnalysis) -> Job[Comparison]:
+def compare_runs(baselines: Iterable[TraceAnalysis | None], candidate: TraceAnalysis) -> Job[Comparison]:
     before, after = PathTree(), PathTree()
     name = ""
     for baseline in baselines:
-        before.add(baseline)
-        name = baseline.trace.name
+        if baseline:
+            before.add(baseline)
+            name = baseline.trace.name
         yield
     after.add(candidate)
     return Comparison([_Comparer(name, before, after).compare()])

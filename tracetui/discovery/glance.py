@@ -82,7 +82,7 @@ def glance(path: str, *, is_session: bool) -> Job[Glance | None]:
         ):
             for found in reader.read():
                 if isinstance(found, Batch):
-                    assembler.apply(*found)
+                    assembler.apply(found.records, found.events)
                 else:
                     errors += 1
             if reader.caught_up and forest.traces:

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO
 
@@ -60,15 +61,22 @@ def create(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+def write_each(files: Mapping[str, Path], pieces: Iterable[tuple[str, bytes]]) -> None:
+    """Each piece goes to the file of its run. Those of one run come together."""
+    for trace_id, some in groupby(pieces, lambda piece: piece[0]):
+        with create(files[trace_id]) as file:
+            file.writelines(data for _, data in some)
+
+
 def runs_in(path: Path) -> set[str]:
     """The ids of the runs that a file begins with, if it is there and holds a trace."""
     if not path.is_file():
         return set()
     with suppress(TracetuiError), Loader(Inputs([str(path)])) as loader:
         for _ in loader.catch_up():
-            if loader.forest.traces:
+            if loader.index.runs:
                 break
-        return {*loader.forest.by_id, *(trace_id for trace_id, _ in loader.forest.waiting_ends)}
+        return set(loader.index.by_id)
     return set()
 
 

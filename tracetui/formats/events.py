@@ -82,11 +82,11 @@ class SpanRecord(_Event, tag="span"):
     timestamp_ms: float | None
     ended_at_ms: float | None
     status: str | None
-    metadata: dict[str, Any]
+    metadata: Metadata
     error_category: str | None = None
     error_message: str | None = None
     events: list[InlineEvent] | None = None
-    otel: dict[str, Any] | None = None
+    otel: Unread | None = None
     terminated: str | None = None
     """Why the trace's producer is gone, where a format has no event of its own to say it."""
     is_part: bool = False

@@ -1,6 +1,6 @@
 """Applies events to a forest, one at a time. The result does not depend on their order."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -50,17 +50,26 @@ class Assembler:
         self._limits = limits
         self._arrived_at: float | None = None
 
-    def apply(self, records: RecordRange, events: Sequence[Event], arrived_at: float | None = None) -> None:
-        """`arrived_at` is the clock's reading for events that arrive live, and None for old ones."""
+    def apply(
+        self,
+        records: RecordRange,
+        events: Sequence[Event],
+        arrived_at: float | None = None,
+        only: Container[str] | None = None,
+    ) -> None:
+        """`arrived_at` is the clock's reading for events that arrive live. `only` holds trace ids."""
         forest = self._forest
         forest.version += 1
         self._arrived_at = arrived_at
-        trace_id, trace = None, None
+        trace_id, trace, is_wanted = None, None, True
         for at, event in zip(_INDEXES, events, strict=False):
             if event.trace_id != trace_id:
                 trace_id = event.trace_id
-                if trace := forest.by_id.get(trace_id):
+                is_wanted = only is None or trace_id in only
+                if is_wanted and (trace := forest.by_id.get(trace_id)):
                     trace.version = forest.version
+            if not is_wanted:
+                continue
             if type(event) is SpanStart:
                 if trace is None:
                     trace = self._begin(trace_id)
@@ -85,8 +94,8 @@ class Assembler:
             elif type(event) is TraceInfo:
                 forest.trace_info.setdefault(trace_id, RecordRef(records, at))
 
-    def evict(self, now: float) -> None:
-        """Give up on the live ends that have waited too long, or that are too many."""
+    def evict(self, now: float) -> Iterator[str]:
+        """Give up on the live ends that have waited too long, or are too many, and yield their runs."""
         forest, live = self._forest, self._forest.live_ends
         too_old = now - self._limits.ttl_seconds
         while live and (len(live) > self._limits.most or next(iter(live.values())) <= too_old):
@@ -95,6 +104,7 @@ class Assembler:
             if key[0] not in forest.by_id:
                 forest.duplicates.pop(key[0], None)
             forest.version += 1
+            yield key[0]
 
     def _begin(self, trace_id: str) -> Trace:
         trace = self._forest.by_id[trace_id] = Trace(trace_id)
@@ -238,7 +248,6 @@ class Assembler:
         forest.waiting_ends[key] = WaitingEnd(event, ref, stated)
         if self._arrived_at is not None:
             forest.live_ends[key] = self._arrived_at
-            self.evict(self._arrived_at)
 
     def _end_if_waiting(self, trace: Trace, span: Span) -> None:
         if waiting := self._forest.waiting_ends.pop((trace.id, span.id), None):

@@ -46,16 +46,20 @@ class Diagnostics:
         if self.counts[diagnostic.code] <= KEPT_PER_CODE:
             self.kept.append(diagnostic)
 
+    def update(self, other: "Diagnostics") -> None:
+        for diagnostic in other.kept:
+            self.add(diagnostic)
+        self.counts.update(dict(other.not_kept()))
+
+    def forget(self, trace_ids: set[str]) -> None:
+        self.counts -= Counter(found.code for found in self.kept if found.trace_id in trace_ids)
+        self.kept = [found for found in self.kept if found.trace_id not in trace_ids]
+
     def in_order(self) -> list[Diagnostic]:
         return sorted(self.kept, key=lambda found: (CODES.index(found.code), found.file, found.line))
 
     def not_kept(self) -> list[tuple[Code, int]]:
         return list((self.counts - Counter(found.code for found in self.kept)).items())
-
-    def copy(self) -> "Diagnostics":
-        copy = Diagnostics()
-        copy.kept, copy.counts = self.kept.copy(), self.counts.copy()
-        return copy
 
 
 def clip_id(identifier: str) -> str:

@@ -2,9 +2,8 @@
 
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tracetui.errors import TracetuiError
 from tracetui.formats.events import SpanEnd, TraceTermination
 from tracetui.formats.stated import Stated
 from tracetui.model.diagnostics import KEPT_PER_CODE, Code, Diagnostic, Diagnostics, clip_id
@@ -56,26 +55,31 @@ class Forest:
     def report(self, diagnostic: Diagnostic) -> None:
         self.diagnostics.add(diagnostic)
         if self.diagnostics.counts[diagnostic.code] > KEPT_PER_CODE:
-            owner = diagnostic.trace_id if diagnostic.trace_id in self.by_id else None
+            owner = self.owner(diagnostic.trace_id)
             if owner not in self._not_kept:
                 self._not_kept[owner] = Counter()
             self._not_kept[owner][diagnostic.code] += 1
 
-    def diagnostics_of(self, traces: Sequence[Trace]) -> Diagnostics:
-        """Those of `diagnostics` that belong to `traces` or to no trace."""
-        if len(traces) == len(self.traces):
-            return self.diagnostics.copy()
-        found, ids = Diagnostics(), {trace.id for trace in traces}
+    def owner(self, trace_id: str | None) -> str | None:
+        """A fault of a run without spans belongs to no trace."""
+        return trace_id if trace_id in self.by_id else None
+
+    def diagnostics_of(self, owners: set[str | None]) -> Diagnostics:
+        found = Diagnostics()
         for diagnostic in self.diagnostics.kept:
-            if diagnostic.trace_id in ids or diagnostic.trace_id not in self.by_id:
+            if self.owner(diagnostic.trace_id) in owners:
                 found.add(diagnostic)
-        for owner in self._not_kept.keys() & {None, *ids}:
+        for owner in self._not_kept.keys() & owners:
             found.counts.update(self._not_kept[owner])
         return found
 
-    def newest(self) -> Trace:
-        """The run that began last; among runs without times, the one that was read last."""
-        return max(reversed(self.traces), key=recency)
+    def count_faults(self, owners: set[str | None]) -> int:
+        ends = sum(self.owner(trace_id) in owners for trace_id, _ in self.waiting_ends)
+        return self.diagnostics_of(owners).counts.total() + ends
+
+    def trace_of(self, trace_id: str) -> Trace:
+        """An empty one for a run without spans."""
+        return self.by_id.get(trace_id) or Trace(trace_id)
 
     def latest_ms(self, trace: Trace) -> float:
         """The time of the trace's last event, or of the death that left its spans open."""
@@ -91,36 +95,21 @@ class Forest:
             return round(max(at_ms - span.started_at_ms, 0), 3)
         return None if span.attributes.first_output_ms is None else round(span.attributes.first_output_ms, 3)
 
-    def select(self, prefix: str | None, *, last: bool) -> list[Trace]:
-        """The runs that `--trace` and `--last` leave."""
-        if prefix is not None:
-            return [self.find(prefix)]
-        return [self.newest()] if last else self.traces
-
-    def find(self, prefix: str) -> Trace:
-        if prefix in self.by_id:
-            return self.by_id[prefix]
-        matches = [trace for trace in self.traces if trace.id.startswith(prefix)] or [
-            trace for trace in self.traces if _bare_id(trace.id).startswith(_bare_id(prefix) or prefix)
-        ]
-        if len(matches) == 1:
-            return matches[0]
-        if not matches:
-            raise TracetuiError(
-                f"No run has an id that begins with {prefix!r}; `tracetui list` shows the ids."
-            )
-        raise TracetuiError(f"{len(matches)} runs have an id that begins with {prefix!r}; give more of it.")
-
-    def find_span(self, prefix: str, traces: Sequence[Trace]) -> tuple[Trace, Span]:
-        matches = [(trace, trace.by_id[prefix]) for trace in traces if prefix in trace.by_id] or [
-            (trace, span) for trace in traces for span in trace.spans if span.id.startswith(prefix)
-        ]
-        if not matches:
-            raise TracetuiError(f"No span has an id that begins with {prefix!r}.")
-        if len(matches) > 1:
-            advice = "name the run with --trace" if prefix == matches[0][1].id else "give more of it"
-            raise TracetuiError(f"{len(matches):,} spans have an id that begins with {prefix!r}; {advice}.")
-        return matches[0]
+    def forget(self, ids: set[str]) -> None:
+        """Drop all that came of these runs' events."""
+        for trace_id in ids & self.by_id.keys():
+            self.by_id.pop(trace_id).release()
+        self.traces = list(self.by_id.values())
+        tables: Sequence[dict[Any, Any]] = (
+            *(self.terminations, self.moments, self.trace_info, self.latest_moments, self.duplicates),
+            *(self.waiting_ends, self.live_ends, self.heartbeats, self.stated_in_events, self.first_outputs),
+        )
+        for table in tables:
+            for key in [key for key in table if (key if type(key) is str else key[0]) in ids]:
+                del table[key]
+        for trace_id in ids & self._not_kept.keys():
+            self.diagnostics.counts -= self._not_kept.pop(trace_id)
+        self.diagnostics.forget(ids)
 
     def release(self) -> None:
         for trace in self.traces:
@@ -130,9 +119,3 @@ class Forest:
 def _bare_id(trace_id: str) -> str:
     """Without what vendors add when they show it: a prefix, capitals, the dashes of a UUID."""
     return trace_id.lower().removeprefix("tr-").removeprefix("0x").replace("-", "")
-
-
-def recency(trace: Trace) -> float:
-    # A root's start, because one absurd time deeper in a run should not make it the oldest.
-    started_at_ms = trace.first.started_at_ms
-    return -1 if started_at_ms is None else started_at_ms

@@ -1,4 +1,4 @@
-"""The one path from inputs to a forest, for finished files, followed files and pipes alike."""
+"""The one path from inputs to an index of their runs, for finished files, followed files and pipes alike."""
 
 import os
 import time
@@ -9,10 +9,12 @@ from typing import NoReturn, Self
 from tracetui.errors import TracetuiError
 from tracetui.formats.registry import Formats
 from tracetui.formats.stateful import AllInputs, Origin
-from tracetui.jobs import Job, finish
-from tracetui.model.assembler import Assembler, PendingLimits
+from tracetui.jobs import Job
+from tracetui.model.assembler import PendingLimits
 from tracetui.model.diagnostics import Code, Diagnostic
 from tracetui.model.forest import Forest
+from tracetui.model.index import RunIndex
+from tracetui.model.residents import Residents
 from tracetui.model.revisions import Revision, revisable_runs
 from tracetui.reading import sniff_input
 from tracetui.reading.framing import ParseError
@@ -31,10 +33,13 @@ _LIVELY_SECONDS = 10
 
 
 class Loader:
-    def __init__(self, inputs: Inputs, limits: PendingLimits | None = None) -> None:
+    def __init__(
+        self, inputs: Inputs, limits: PendingLimits | None = None, *, keeps_all: bool = False
+    ) -> None:
         self.inputs = inputs
-        self.forest = Forest()
-        self._assembler = Assembler(self.forest, limits or PendingLimits())
+        self.index, self.forest = RunIndex(), Forest()
+        """The forest has the runs that are in memory, and the faults that belong to no run."""
+        self.residents = Residents(self.index, self.forest, limits or PendingLimits(), keeps_all=keeps_all)
         self._spool, self._all_inputs = Spool(), AllInputs()
         self._readers: dict[Source, Reader] = {}
         self._unreadable: set[Path] = set()
@@ -53,6 +58,7 @@ class Loader:
 
     def catch_up(self, clock: Callable[[], float] = time.monotonic) -> Job[None]:
         """Read what the inputs hold now. Raises `Rewritten` if they no longer hold what was read."""
+        yield from self.residents.catch_up()
         try:
             changed = yield from self.inputs.discover()
             self._report_unreadable()
@@ -80,7 +86,7 @@ class Loader:
             self._was_cut_short = False
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename or 'the input'}: {error.strerror}.") from error
-        self._assembler.evict(clock())
+        self.residents.evict(clock())
 
     def progress(self) -> float | None:
         """The share of the inputs that has been read, if their size is known."""
@@ -190,8 +196,10 @@ class Loader:
                 elif revision:
                     self._start_over(source)
                 elif isinstance(found, Batch):
-                    self._apply(source, found, clock() if live else None)
+                    is_wanted = self._apply(source, found, clock() if live else None)
+                    reader.skim(not (is_wanted or self.residents.admits))
                     yield
+                    yield from self.residents.catch_up()
                 else:
                     self.inputs.in_use.add(source)
                     self._revisable[source] = None
@@ -207,14 +215,14 @@ class Loader:
         if revision and revision.batches and not reader.unfinished():
             yield from self._revise(source, revision)
 
-    def _apply(self, source: Source, batch: Batch, arrived_at: float | None) -> None:
+    def _apply(self, source: Source, batch: Batch, arrived_at: float | None) -> bool:
         self.inputs.in_use.add(source)
         if self.inputs.follow and (runs := self._revisable.setdefault(source, set())) is not None:
             if more := revisable_runs(batch):
                 runs |= more
             else:
                 self._revisable[source] = None
-        self._assembler.apply(*batch, arrived_at)
+        return self.residents.take(batch, self.index.add(batch), arrived_at)
 
     def _await_revision(self, source: Source) -> None:
         runs = self._revisable.pop(source, None)
@@ -227,6 +235,8 @@ class Loader:
             revision.batches.clear()
 
     def _revise(self, source: Source, revision: Revision) -> Job[None]:
+        for trace_id in revision.runs:
+            yield from self.residents.bring(self.index.by_id[trace_id])
         if not revision.continues(self.forest):
             self._start_over(source)
         del self._revisions[source.name]
@@ -239,12 +249,19 @@ class Loader:
         raise Rewritten(source.name)
 
 
-def load(names: Sequence[str], skip: Iterable[Path | int] = ()) -> Loader:
+def load(
+    names: Sequence[str],
+    skip: Iterable[Path | int] = (),
+    *,
+    keeps_all: bool = False,
+    on_step: Callable[[Loader], object] = lambda _: None,
+) -> Loader:
     """Read inputs to their ends. Raises `TracetuiError` if they cannot be read or hold no span."""
-    loader = Loader(Inputs(names, skip=skip))
+    loader = Loader(Inputs(names, skip=skip), keeps_all=keeps_all)
     try:
-        finish(loader.catch_up())
-        if not loader.forest.traces:
+        for _ in loader.catch_up():
+            on_step(loader)
+        if not loader.index.runs:
             raise TracetuiError(loader.why_empty())
     except TracetuiError:
         loader.close()

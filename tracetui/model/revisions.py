@@ -48,7 +48,7 @@ class Revision:
             for event in batch.events
             if isinstance(event, SpanRecord) and event.is_revisable
         }
-        return new.issuperset(self._old(forest))
+        return self.runs <= forest.by_id.keys() and new.issuperset(self._old(forest))
 
     def _old(self, forest: Forest) -> Iterable[tuple[str, str, str | None, float | None]]:
         for trace in map(forest.by_id.__getitem__, self.runs):

@@ -52,6 +52,10 @@ class Reader:
         if self.formats.owner and self.formats.owner.wants_no_more:
             self.caught_up = self.done = True
 
+    def skim(self, is_on: bool) -> None:
+        """From now on, whether batches need only be good enough for the index."""
+        self._typed.skims = is_on
+
     def read_at(self, offset: int, size: int) -> bytes:
         return (self.source.store or self._copy).read_at(offset, size)
 

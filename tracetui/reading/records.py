@@ -1,19 +1,22 @@
 """Where records can be found again, so that their metadata need not stay in memory."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from tracetui.formats.events import Event
+from tracetui.formats.events import Event, Unreadable
 from tracetui.formats.json_text import decode
+from tracetui.formats.spans import native
 from tracetui.formats.values import as_dict
+from tracetui.reading.otlp_text import OtlpText
 from tracetui.sources.source import CHUNK_BYTES, Store
 
 # More than a window can hold.
 BATCH_EVENTS = 4096
+_decode_event = json.Decoder(Event).decode
 
 
 class RecordRange(Struct, eq=False, gc=False):
@@ -24,20 +27,36 @@ class RecordRange(Struct, eq=False, gc=False):
     store: Store
     offset: int
     size: int
-    convert: Callable[[bytes], tuple[Store, int, int]] | None = None
-    """Set while the bytes are still in another format. It stores them as events, and says where."""
+    otlp: "OtlpText | None" = None
+    """Set while the bytes are still OTLP."""
 
     def data(self) -> bytes:
         """Bytes that hold every key and value of the events, which is enough to rule them out of a search."""
         return self.store.read_at(self.offset, self.size)
 
+    def events(self) -> Sequence[Event]:
+        """Read again, as they were the first time. Empty if the file no longer holds them."""
+        try:
+            events = (
+                self.otlp.events(self.data()) if self.otlp else list(map(_event, io.BytesIO(self.data())))
+            )
+        except (ValueError, RecursionError):
+            return ()
+        return events if len(events) == len(self.line_numbers) else ()
+
+    def detached(self) -> "RecordRange":
+        otlp = self.otlp and OtlpText(self.otlp.around, None)
+        return RecordRange(self.file, self.line_numbers, Excerpt(data := self.data()), 0, len(data), otlp)
+
     def lines(self) -> list[bytes]:
-        if self.convert:
+        if self.otlp:
             try:
-                self.store, self.offset, self.size = self.convert(self.data())
+                data = self.otlp.as_events(self.data())
             except (ValueError, RecursionError):
                 return []
-            self.convert = None
+            spool = self.otlp.spool
+            self.store, self.offset = (spool, spool.append(data)) if spool else (Excerpt(data), 0)
+            self.size, self.otlp = len(data), None
         return _recent_lines(self) if self.size <= 4 * CHUNK_BYTES else _latest_lines(self)
 
     def record(self, index: int) -> dict[str, Any]:
@@ -51,6 +70,17 @@ class RecordRange(Struct, eq=False, gc=False):
 class Batch(NamedTuple):
     records: RecordRange
     events: Sequence[Event]
+    is_skimmed: bool = False
+    """The events then tell only of runs, starts and parents."""
+
+
+class Excerpt(NamedTuple):
+    """A store in memory."""
+
+    content: bytes
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return self.content[offset : offset + size]
 
 
 class RecordRef(NamedTuple):
@@ -64,6 +94,23 @@ class RecordRef(NamedTuple):
     @property
     def line(self) -> int:
         return self.records.line_numbers[self.at]
+
+
+def forget_lines() -> None:
+    _recent_lines.cache_clear()
+    _latest_lines.cache_clear()
+
+
+def _event(line: bytes) -> Event:
+    try:
+        event: Event = _decode_event(line)
+    except ValueError:
+        # Skimming does not notice a bad byte among the keys of the metadata.
+        found = next(native.read(as_dict(decode(line))))
+        if isinstance(found, Unreadable):
+            raise
+        return found
+    return event
 
 
 def _lines(records: RecordRange) -> list[bytes]:

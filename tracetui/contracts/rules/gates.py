@@ -126,7 +126,7 @@ class RetryNorm(Gate):
         if not name or not name.isprintable():
             baseline.refuse(f"{name!r:.60} is not a path.")
         try:
-            loader = load([str(Path(value.file).absolute().parent / name)])
+            loader = load([str(Path(value.file).absolute().parent / name)], keeps_all=True)
         except TracetuiError as error:
             baseline.refuse(f"the baseline cannot be used. {error}")
         with loader:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from tracetui.formats.events import InlineEvent, SpanRecord
+from tracetui.formats.events import InlineEvent, SpanRecord, SpanStart
 from tracetui.formats.json_text import decode, nests_too_deep
 from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.spans import otel, otlp
@@ -20,7 +20,10 @@ from tracetui.memo import Memo
 _IS_NEEDED: Memo[str, bool] = Memo(
     lambda key: is_read(key) or key in (*otel.READ_KEYS, "exception.type", "exception.message")
 )
+_TRACE_IDS: Memo[str, str] = Memo(lambda text: otel_id(text, 32) or text)
 _NO_VALUES = Raw(b"[]")
+# Longer than a bare `0x`.
+_Id = Annotated[str, Meta(min_length=3)]
 _Nanos = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
@@ -59,8 +62,8 @@ class _Status(Struct, frozen=True, gc=False):
 
 
 class _Span(Struct, rename="camel", gc=False):
-    trace_id: str
-    span_id: str
+    trace_id: _Id
+    span_id: _Id
     start_time_unix_nano: _Nanos
     end_time_unix_nano: _Nanos
     parent_span_id: str | None = None
@@ -92,48 +95,61 @@ _decode_request = msgspec.json.Decoder(_Request, strict=False).decode
 
 def read(text: bytes) -> list[SpanRecord]:
     """The spans in the order of `otlp.read`. Raises `ValueError` on anything but a request with spans."""
-    request = _decode_request(text)
     records = []
+    for span in _spans_in(text):
+        trace_id, span_id, parent_id, status = span.trace_id, span.span_id, span.parent_span_id, span.status
+        record = otel.span(
+            _TRACE_IDS[trace_id],
+            span_id.lower() if len(span_id) == 16 else otel_id(span_id, 16),
+            parent_id.lower() if parent_id and len(parent_id) == 16 else otel_id(parent_id, 16),
+            span.name,
+            (span.start_time_unix_nano + 500) // 1000 / 1000,
+            (span.end_time_unix_nano + 500) // 1000 / 1000,
+            otel.status_word(status.code) if status.code else "unset",
+            status.message,
+            {
+                pair.key: pair.value.string_value or _unboxed(pair.value)
+                for pair in span.attributes
+                if _IS_NEEDED[pair.key]
+            },
+            _inline_events(span.events) if span.events else None,
+            None,
+            span.flags,
+        )
+        if type(record) is not SpanRecord:
+            raise ValueError
+        if span.dropped_attributes_count or span.dropped_events_count:
+            otel.note_dropped(record.metadata, span.dropped_attributes_count, span.dropped_events_count)
+        records.append(record)
+    return records
+
+
+def skim(text: bytes) -> list[SpanStart]:
+    """Of the same spans, only their runs, starts and parents."""
+    return [
+        SpanStart(
+            _TRACE_IDS[span.trace_id],
+            "",
+            "",
+            "",
+            (span.start_time_unix_nano + 500) // 1000 / 1000,
+            span.parent_span_id,
+        )
+        for span in _spans_in(text)
+    ]
+
+
+def _spans_in(text: bytes) -> list[_Span]:
+    request, spans = _decode_request(text), []
     for resource_spans in request.resource_spans or request.batches:
         scopes = resource_spans.scope_spans or resource_spans.instrumentation_library_spans
         if not scopes:
             raise ValueError
         for scope_spans in scopes:
-            for span in scope_spans.spans:
-                trace_id, span_id, parent_id, status = (
-                    span.trace_id,
-                    span.span_id,
-                    span.parent_span_id,
-                    span.status,
-                )
-                record = otel.span(
-                    trace_id.lower() if len(trace_id) == 32 else otel_id(trace_id, 32),
-                    span_id.lower() if len(span_id) == 16 else otel_id(span_id, 16),
-                    parent_id.lower() if parent_id and len(parent_id) == 16 else otel_id(parent_id, 16),
-                    span.name,
-                    (span.start_time_unix_nano + 500) // 1000 / 1000,
-                    (span.end_time_unix_nano + 500) // 1000 / 1000,
-                    otel.status_word(status.code) if status.code else "unset",
-                    status.message,
-                    {
-                        pair.key: pair.value.string_value or _unboxed(pair.value)
-                        for pair in span.attributes
-                        if _IS_NEEDED[pair.key]
-                    },
-                    _inline_events(span.events) if span.events else None,
-                    None,
-                    span.flags,
-                )
-                if type(record) is not SpanRecord:
-                    raise ValueError
-                if span.dropped_attributes_count or span.dropped_events_count:
-                    otel.note_dropped(
-                        record.metadata, span.dropped_attributes_count, span.dropped_events_count
-                    )
-                records.append(record)
-    if not records:
+            spans += scope_spans.spans
+    if not spans:
         raise ValueError
-    return records
+    return spans
 
 
 def _unboxed(value: _Value) -> Any:

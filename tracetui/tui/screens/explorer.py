@@ -145,7 +145,8 @@ class ExplorerScreen(PaneLayout):
 
     def action_mark(self) -> None:
         state, trace = self.state, self._chosen_trace()
-        state.marked = None if state.marked is trace else trace
+        run = state.feed.loader.index.by_id[trace.id]
+        state.marked = None if state.marked is run else run
         state.say("Marked: turn to another run, and D compares the two" if state.marked else "Mark removed")
 
     def action_compare(self) -> None:
@@ -162,7 +163,7 @@ class ExplorerScreen(PaneLayout):
         from tracetui.view.differences import difference_lines
 
         state = self.state
-        if state.marked and state.marked is not trace:
+        if state.marked and state.marked.id != trace.id:
             baselines, before = [state.marked], f"the marked run {clip_id(state.marked.id)}"
         else:
             baselines = yield from other_runs.clean_runs_like(state, trace)
@@ -170,7 +171,7 @@ class ExplorerScreen(PaneLayout):
         if not baselines:
             state.say("No clean run has this name. Mark one run with m, then press D on another", "warning")
             return
-        comparison = yield from compare_runs(map(state.analyses.of, baselines), state.analyses.of(trace))
+        comparison = yield from compare_runs(state.analyses.each(baselines), state.analyses.of(trace))
         self.show_page(page := self.get_child_by_id("comparison", TextPane))
         page.show(clean(f"From {before} to {clip_id(trace.id)}"), lambda _: difference_lines(comparison))
 

@@ -204,7 +204,7 @@ class PaneLayout(Screen[None], inherit_bindings=False):
             "e": run and run.trace.failures,
             "!": run and run.findings,
             "o": run and run.trace.open_count,
-            "t": len(self.state.feed.forest.traces) > 1,
+            "t": len(self.state.feed.runs) > 1,
             "enter": run,
             "a": run and _has_much_plumbing(run.trace.spans[:_SAMPLED]),
             "v": run and run.analysis and run.analysis.goal,

@@ -32,10 +32,12 @@ class RunHeader(Pane, can_focus=False):
         left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], self._input_state()]
         right: list[Line] = []
         if run and state.overview is None:
-            if (count := len(feed.forest.traces)) > 1:
-                left.append([("run ", "muted"), (f"{state.rank(run.trace):,}", ""), (f"/{count:,}", "muted")])
+            if (count := len(feed.runs)) > 1:
+                left.append(
+                    [("run ", "muted"), (f"{state.rank(run.trace.id):,}", ""), (f"/{count:,}", "muted")]
+                )
             left.append([(clip(run.trace.name, max(width // 4, 12)), "bold")])
-            if state.marked is run.trace:
+            if state.marked and state.marked.id == run.trace.id:
                 left.append([("marked", "critical")])
             right = totals(run)
             left.append([(clean(clip_id(run.trace.id)), "faint")])
@@ -74,7 +76,7 @@ class RunHeader(Pane, can_focus=False):
         if feed.is_loading:
             progress = feed.loader.progress()
             return [("loading ", "accent"), *(_meter(progress) if progress is not None else [])]
-        if not feed.forest.traces:
+        if not feed.runs:
             return [("○ waiting", "muted")]
         if feed.is_finished:
             return [("■ read to the end", "muted")]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from tracetui.analysis.query import Query
 from tracetui.analysis.run_rows import TEXT_PARTS, Grouping, RunGroup, RunRow, grouped, row_of
 from tracetui.analysis.search import Search
-from tracetui.jobs import Job
+from tracetui.jobs import Job, chunks
 from tracetui.tui import keys
 from tracetui.tui.keys import key
 from tracetui.tui.widgets.table import Table
@@ -33,7 +33,10 @@ class RunsTable(Table[RunRow]):
         self._unfolded: set[object] = set()
         self._folded: set[object] = set()
         self._texts: dict[str, tuple[int, RunRow]] = {}
-        """By run: its version, and its row with the goal and the headline."""
+        """By run: how many blocks it had, and its row with the goal and the headline."""
+        self._known: dict[str, tuple[int, RunRow | None]] = {}
+        """By run: how many blocks it had, and its row if it matches."""
+        self._known_for: object = None
         self._has_goals = False
 
     @property
@@ -76,7 +79,7 @@ class RunsTable(Table[RunRow]):
         title = [("Runs", "bold"), (f" by {self._grouping}" if self._entries else "", "bold")]
         if not self.search_query:
             return title
-        counts = f"{super().row_count:,} of {units.counted(len(self.state.feed.forest.traces), 'run')}"
+        counts = f"{super().row_count:,} of {units.counted(len(self.state.feed.runs), 'run')}"
         return [
             *title,
             (f" · {counts}", "muted"),
@@ -85,17 +88,31 @@ class RunsTable(Table[RunRow]):
         ]
 
     def find(self, into: list[RunRow]) -> Job[None]:
-        forest = self.state.feed.forest
-        search = self.search_query and Search(forest, self.search_query)
-        for trace in forest.traces[::-1]:
-            analysis = self.state.analyses.of(trace)
-            if not search or (yield from search.matches_run(analysis)):
-                yield from analysis.prepare("summary")
-                yield from analysis.prepare(*["outline"] * bool(analysis.ending.fatal))
-                into.append(row_of(analysis, [self._grouping]))
+        if self._known_for != (basis := (self.state.analyses, self.search_query, self._grouping)):
+            self._known, self._known_for = {}, basis
+        index, stale = self.state.feed.loader.index, []
+        for some in chunks(index.runs[::-1]):
+            for run in some:
+                blocks, row = self._known.get(run.id, (0, None))
+                if blocks != len(run.blocks):
+                    stale.append(run)
+                elif row:
+                    into.append(row)
+            yield
+        search = self.search_query and Search(self.search_query)
+        # Counted beforehand, so that a run which grows meanwhile is looked at again.
+        sizes = {run.id: len(run.blocks) for run in stale}
+        for analysis in self.state.analyses.each(stale):
+            if analysis:
+                row = None
+                if not search or (yield from search.matches_run(analysis)):
+                    yield from analysis.prepare("summary")
+                    yield from analysis.prepare(*["outline"] * bool(analysis.ending.fatal))
+                    into.append(row := row_of(analysis, [self._grouping]))
+                self._known[analysis.trace.id] = sizes[analysis.trace.id], row
             yield
         self.state.overview = tally(into)
-        self.columns = screen_columns(into, forest.by_id)
+        self.columns = screen_columns(into, index.by_id)
         title = self.sorted_by.title
         self.sorted_by = next((each for each in self.columns if each.title == title), self.sorted_by)
         self._widths = None
@@ -127,12 +144,10 @@ class RunsTable(Table[RunRow]):
         return super().lines(width, height)
 
     def open_chosen(self) -> bool:
-        trace = self.chosen and self.state.feed.forest.by_id.get(self.chosen.summary.trace_id)
-        if trace:
-            self.state.open_trace(trace)
-            if self.search_query and self.search_query.sought:
-                self.state.options.query = self.search_query
-        return bool(trace)
+        is_open = bool(self.chosen and self.state.open_run(self.chosen.summary.trace_id))
+        if is_open and self.search_query and self.search_query.sought:
+            self.state.options.query = self.search_query
+        return is_open
 
     async def action_open_run(self) -> None:
         if fold := self._fold_at(self._cursor):
@@ -194,14 +209,18 @@ class RunsTable(Table[RunRow]):
         self._texts.clear()
 
     def _lacks_text(self, row: RunRow) -> bool:
-        trace = self.state.feed.forest.by_id.get(row.summary.trace_id)
-        return trace is not None and self._texts.get(trace.id, [None])[0] != trace.version
+        run = self.state.feed.loader.index.by_id.get(row.summary.trace_id)
+        return run is not None and self._texts.get(run.id, [None])[0] != len(run.blocks)
 
     def _read_texts(self, rows: list[RunRow]) -> Job[None]:
         if len(self._texts) > _REMEMBERED_TEXTS:
             self._texts.clear()
-        for row in rows:
-            analysis = self.state.analyses.of(self.state.feed.forest.by_id[row.summary.trace_id])
-            yield from analysis.prepare(*TEXT_PARTS)
-            self._texts[row.summary.trace_id] = analysis.version, row_of(analysis, ["text", self._grouping])
+        runs = [self.state.feed.loader.index.by_id[row.summary.trace_id] for row in rows]
+        sizes, found = [len(run.blocks) for run in runs], {}
+        for analysis in self.state.analyses.each(runs):
+            if analysis:
+                yield from analysis.prepare(*TEXT_PARTS)
+                found[analysis.trace.id] = row_of(analysis, ["text", self._grouping])
             yield
+        for run, size, row in zip(runs, sizes, rows, strict=True):
+            self._texts[run.id] = size, found.get(run.id, row)

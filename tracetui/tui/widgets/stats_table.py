@@ -38,7 +38,7 @@ class StatsTable(Table[OperationStats]):
         return self._only.trace.version if self._only else self.state.feed.forest.version
 
     def heading(self) -> Line:
-        runs = units.counted(len(self.state.feed.forest.traces), "run")
+        runs = units.counted(len(self.state.feed.runs), "run")
         scope = clip(self._only.trace.name, 60) if self._only else f"all {runs}"
         return [("Statistics", "bold"), (" · ", "faint"), (scope, "bold")]
 
@@ -49,13 +49,15 @@ class StatsTable(Table[OperationStats]):
     async def action_go_to_largest(self) -> None:
         """To the span that adds most to the chosen row, by the measure that the table is sorted on."""
         if tally := self.chosen and self._tallies.get(self.identity(self.chosen)):
-            trace, span = tally.costliest if self.sorted_by.title in ("Tokens", "Cost") else tally.slowest
-            self.state.open_trace(trace).go_to(span)
+            self.state.open_run(
+                *(tally.costliest if self.sorted_by.title in ("Tokens", "Cost") else tally.slowest)
+            )
             await self.run_action("screen.show_tree")
 
     def find(self, into: list[OperationStats]) -> Job[None]:
-        traces = [self._only.trace] if self._only else self.state.feed.forest.traces[:]
-        found = yield from find_stats(map(self.state.analyses.of, traces))
+        state, only = self.state, self._only
+        analyses = [state.analyses.of(only.trace)] if only else state.analyses.each(state.feed.runs[:])
+        found = yield from find_stats(analyses)
         self._tallies = {self.identity(tally.stats): tally for tally in found}
         into += [tally.stats for tally in found]
         self.preamble = [

@@ -27,7 +27,8 @@ class Waiting(Pane, can_focus=False):
         if feed.error:
             return [(feed.error, "error")]
         if feed.is_loading:
-            return [(f"Reading {names}", "bold")]
+            so_far = f"{len(feed.runs):,} runs so far. The newest opens at the end; t lists them now."
+            return [(f"Reading {names}", "bold"), *[(so_far, "muted")] * (len(feed.runs) > 1)]
         if state.sought_id is not None:
             title = f"Waiting for a run whose id begins with {state.sought_id}"
             return [(title, "bold"), ("t lists the runs so far.", "muted")]

@@ -3,20 +3,23 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypeVarTuple
 
+from tracetui.analysis.analyses import Analyses
 from tracetui.analysis.query import Query
-from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
+from tracetui.analysis.span_ids import spans_beginning, the_one
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.errors import TracetuiError
-from tracetui.model.forest import recency
-from tracetui.model.trace import Trace
+from tracetui.jobs import Job
+from tracetui.model.diagnostics import clip_id
+from tracetui.model.forest import SpanKey
+from tracetui.model.index import Run, recency
 from tracetui.view.child_process import ChildProcess
 from tracetui.view.state.feed import Feed
 from tracetui.view.state.open_run import OpenRun, ViewOptions
 from tracetui.view.state.problems import Problems
-from tracetui.view.state.scheduler import Scheduler
+from tracetui.view.state.scheduler import ONE_OFF, Scheduler
 from tracetui.view.text import Line, clip
 
 if TYPE_CHECKING:
@@ -26,20 +29,26 @@ if TYPE_CHECKING:
 _REMEMBERED_RUNS = 32
 # A run's start moves when its root arrives, so the latest few are compared again.
 _RECENT_RUNS = 100
+# A run of up to this many blocks opens whole. A longer one shows its first rows, and goes on loading.
+_BLOCKS_AT_ONCE = 8
 _NOTICE_SECONDS = 5
 _AT_REST_SECONDS = 5
+_LONG_RUN_EVENTS = 4000
 Args = TypeVarTuple("Args")
 
 
 class ExplorerState:
     run: OpenRun | None
-    marked: Trace | None
+    marked: Run | None
     is_following: bool
     sought_id: str | None
     """The beginning of the id of a run that was asked for and has not come yet."""
     deferred: Callable[[OpenRun, TraceAnalysis], object] | None
     """What the last key still has to do, once the run is analysed."""
-    _run_at: Callable[[int], OpenRun]
+    _newest: Run | None
+    _remembered: list[OpenRun]
+    _keeping: ExitStack
+    """Keeps the open run in memory."""
     _seen_version: int
 
     def __init__(
@@ -82,7 +91,7 @@ class ExplorerState:
     @property
     def refusal(self) -> str | None:
         """Why there will never be anything to show. A command's output is always worth showing."""
-        return None if self.child or self.feed.forest.traces else self.feed.refusal
+        return None if self.child or self.feed.runs else self.feed.refusal
 
     @contextmanager
     def user_input(self) -> Iterator[None]:
@@ -113,7 +122,8 @@ class ExplorerState:
             self.say(f"{self.feed.rewritten} was rewritten: started over", "warning")
         self._choose_run()
         if self._span_id is not None and self.run and not self.feed.is_loading:
-            self._go_to_asked_span(self._span_id)
+            search, self._span_id = self._go_to_asked_span(self._span_id), None
+            self.scheduler.start(ONE_OFF, search, lambda _: None, "Searching")
         self._update_run()
         if (act := self.deferred) and self.run and self.run.latest.value:
             self.deferred = None
@@ -125,7 +135,7 @@ class ExplorerState:
 
     def turns_to_table(self) -> bool:
         """True once, if no key has come first: for a filter, or a folder that is not being written."""
-        feed, has_several = self.feed, len(self.feed.forest.traces) > 1
+        feed, has_several = self.feed, len(self.feed.runs) > 1
         if not self._may_open_table or (feed.is_loading and not has_several):
             return False
         self._may_open_table = False
@@ -134,11 +144,11 @@ class ExplorerState:
             self.options.query = None
         return turns
 
-    def rank(self, trace: Trace) -> int:
+    def rank(self, trace_id: str) -> int:
         """Its place among the runs by start, from 1."""
-        if len(self._ranks) != len(traces := self.feed.forest.traces) or trace.id not in self._ranks:
-            self._ranks = {each.id: at for at, each in enumerate(sorted(traces, key=recency), 1)}
-        return self._ranks.get(trace.id, 0)
+        if len(self._ranks) != len(runs := self.feed.runs) or trace_id not in self._ranks:
+            self._ranks = {each.id: at for at, each in enumerate(sorted(runs, key=recency), 1)}
+        return self._ranks.get(trace_id, 0)
 
     def signature(self) -> object:
         """Changes when something other than a key has changed what the panes show."""
@@ -147,7 +157,7 @@ class ExplorerState:
             (id(feed.forest), feed.forest.version, self.scheduler.results),
             (feed.bytes_read, feed.error, feed.is_loading, feed.is_there, self.is_quiet),
             self.scheduler.awaited() and self.scheduler.steps // 25,
-            run and (run.index, run.now_ms, run.liveness.state),
+            run and (run.trace.id, run.now_ms, run.liveness.state),
             child and (child.output(), child.state),
         )
 
@@ -160,55 +170,84 @@ class ExplorerState:
         if self.run:
             self.deferred = lambda run, analysis: act(self, run, analysis, *args)
 
-    def open_run(self, index: int) -> OpenRun:
-        if self.run and self.run.index != index:
-            self.run.close()
-        self.run = self._run_at(index)
+    def open_run(self, trace_id: str, span_id: str | None = None) -> OpenRun | None:
+        """None if the run is neither in memory nor in its file any more."""
+        loader = self.feed.loader
+        wanted, in_memory = loader.index.by_id[trace_id], loader.forest.by_id
+        if not self.run or self.run.trace.id != trace_id:
+            with loader.residents.using(wanted):
+                for done, _ in enumerate(loader.residents.bring(wanted), 1):
+                    trace = in_memory.get(trace_id)
+                    if done >= _BLOCKS_AT_ONCE and trace and (span_id is None or span_id in trace.by_id):
+                        self.feed.on_news()
+                        break
+            if trace_id not in in_memory:
+                self.say(f"Run {clip_id(trace_id)} is no longer in its file", "warning")
+                return None
+            self._turn_to(wanted)
+        self._update_run()
+        if self.run and span_id in self.run.trace.by_id:
+            self.run.go_to(self.run.trace.by_id[span_id])
         return self.run
 
-    def open_trace(self, trace: Trace) -> OpenRun:
-        run = self.open_run(self.feed.forest.traces.index(trace))
-        self._update_run()
-        return run
+    def _turn_to(self, wanted: Run) -> None:
+        loader = self.feed.loader
+        if self.run:
+            self.run.close()
+        self._keeping.close()
+        self._keeping.enter_context(loader.residents.using(wanted))
+        in_memory = loader.forest.by_id
+        kept = [each for each in self._remembered if in_memory.get(each.trace.id) is each.trace]
+        self.run = next((each for each in kept if each.trace.id == wanted.id), None) or OpenRun(
+            self.scheduler, self.analyses, self.options, in_memory[wanted.id]
+        )
+        self._remembered = [*(each for each in kept if each is not self.run), self.run][-_REMEMBERED_RUNS:]
 
     def _start_afresh(self) -> None:
         for owner in [owner for owner in self.scheduler.tasks if owner is not self.feed]:
             self.scheduler.cancel(owner)
         self.feed.discard_former()
-        self.analyses = AnalysisCache(self.feed.forest)
+        self.analyses = Analyses(self.feed.loader)
         self.run = self.marked = self.deferred = None
         self.is_following, self.sought_id = self._trace_id is None, self._trace_id
-        self._run_at = lru_cache(_REMEMBERED_RUNS)(
-            partial(OpenRun, self.scheduler, self.analyses, self.options)
-        )
-        self._newest = self._seen = 0
+        self._remembered, self._keeping = [], ExitStack()
+        self._newest, self._seen = None, 0
         self._seen_version = -1
 
     def _choose_run(self) -> None:
-        forest, traces = self.feed.forest, self.feed.forest.traces
-        if traces and self._seen_version != forest.version:
-            unseen = range(max(min(self._seen, len(traces) - _RECENT_RUNS), 0), len(traces))
-            self._newest = max(self._newest, *unseen, key=lambda index: (recency(traces[index]), index))
-            self._seen, self._seen_version = len(traces), forest.version
-            if (sought := self.sought_id) is not None:
-                found = [index for index in unseen if traces[index].id.startswith(sought)]
-                if found:
-                    self.open_run(min(found, key=lambda index: len(traces[index].id)))
-                    self.sought_id = None
-        if traces and self.sought_id is None and (self.is_following or self.run is None):
-            self.open_run(self._newest)
+        feed, runs = self.feed, self.feed.runs
+        if runs and self._seen_version != feed.forest.version:
+            unseen = runs[max(min(self._seen, len(runs) - _RECENT_RUNS), 0) :]
+            self._newest = max(*reversed(unseen), self._newest or runs[0], key=recency)
+            self._seen, self._seen_version = len(runs), feed.forest.version
+            sought = self.sought_id
+            if sought is not None and (found := [run.id for run in unseen if run.id.startswith(sought)]):
+                self.sought_id = None
+                self.open_run(min(found, key=len))
+        if self._newest and self.sought_id is None and (self.is_following or self.run is None):
+            # While loading, the newest so far is worth showing only if it may well stay the newest.
+            is_long = len(runs) == 1 or self._newest.events > _LONG_RUN_EVENTS
+            is_due = not feed.is_loading or (self.run is None and (is_long or self.overview is not None))
+            if is_due and not (self.run and self.run.trace.id == self._newest.id):
+                self.open_run(self._newest.id)
 
-    def _go_to_asked_span(self, prefix: str) -> None:
-        forest, self._span_id = self.feed.forest, None
+    def _go_to_asked_span(self, prefix: str) -> Job[None]:
+        runs = (
+            [self.feed.loader.index.by_id[self.run.trace.id]]
+            if self.run and self._trace_id
+            else self.feed.runs[:]
+        )
+        candidates: list[SpanKey] = []
+        for analysis in self.analyses.each(runs):
+            candidates += spans_beginning(prefix, [analysis.trace] if analysis else [])
+            yield
         try:
-            trace, span = forest.find_span(
-                prefix, [self.run.trace] if self.run and self._trace_id else forest.traces
-            )
+            found = the_one(prefix, candidates)
         except TracetuiError as error:
             self.say(str(error), "warning")
         else:
             self.is_following = False
-            self.open_trace(trace).go_to(span)
+            self.open_run(*found)
 
     def _update_run(self) -> None:
         if self.run:

@@ -9,6 +9,7 @@ from tracetui.errors import TracetuiError
 from tracetui.jobs import Job
 from tracetui.model.assembler import PendingLimits
 from tracetui.model.forest import Forest
+from tracetui.model.index import Run
 from tracetui.model.loader import Loader
 from tracetui.sources.inputs import STDIN, Inputs
 from tracetui.sources.tail import Rewritten
@@ -45,9 +46,14 @@ class Feed:
         return self.loader.forest
 
     @property
+    def runs(self) -> list[Run]:
+        return self.loader.index.runs
+
+    @property
     def is_loading(self) -> bool:
         since = self._reading_since
-        return not self._has_caught_up or (since is not None and time.monotonic() - since > _BACKLOG_SECONDS)
+        has_backlog = since is not None and time.monotonic() - since > _BACKLOG_SECONDS
+        return not self._has_caught_up or has_backlog or self.loader.residents.is_behind
 
     def poll(self, scheduler: Scheduler) -> bool:
         """Look for news, unless the last look is still under way."""
@@ -87,7 +93,7 @@ class Feed:
         self.is_finished = bool(sources) and all(source.finished for source in sources)
         self.is_quiet = self.is_finished or self.loader.is_quiet()
         self.is_there = any(name == STDIN or os.path.exists(name) for name in self.names)
-        if not self.forest.traces:
+        if not self.runs:
             self.refusal = self.refusal or self._refusal()
         self._has_caught_up, self._reading_since = True, None
 

@@ -3,15 +3,17 @@
 import time
 from dataclasses import dataclass, field
 
+from tracetui.analysis.analyses import Analyses
 from tracetui.analysis.liveness import liveness_of
 from tracetui.analysis.plumbing import is_plumbing
 from tracetui.analysis.preview import Preview
 from tracetui.analysis.prices import Estimate
 from tracetui.analysis.query import Query
 from tracetui.analysis.search import Search
-from tracetui.analysis.trace_analysis import AnalysisCache, TraceAnalysis
+from tracetui.analysis.trace_analysis import TraceAnalysis
 from tracetui.jobs import Job, chunks, import_aside
 from tracetui.model.span import Span
+from tracetui.model.trace import Trace
 from tracetui.view.cursor import Row, TreeCursor
 from tracetui.view.run_view import DRAWN_PARTS, RunView
 from tracetui.view.state.feed import Feed
@@ -50,9 +52,8 @@ class Matches:
 
 
 class OpenRun(RunView):
-    def __init__(self, scheduler: Scheduler, analyses: AnalysisCache, options: ViewOptions, index: int):
-        super().__init__(analyses.forest, analyses.forest.traces[index])
-        self.index = index
+    def __init__(self, scheduler: Scheduler, analyses: Analyses, options: ViewOptions, trace: Trace):
+        super().__init__(analyses.forest, trace)
         self.cursor = TreeCursor(self.visible)
         self.found: Derived[Matches] = Derived(scheduler)
         self.latest: Derived[TraceAnalysis] = Derived(scheduler)
@@ -200,7 +201,7 @@ class OpenRun(RunView):
         return filtered
 
     def _find(self, query: Query, analysis: TraceAnalysis) -> Job[Matches]:
-        found, search = self.found.preview(Matches()), Search(self.forest, query)
+        found, search = self.found.preview(Matches()), Search(query)
         for chunk in chunks(analysis.outline.spans):
             some = yield from search.among(analysis, chunk)
             found.spans += some

@@ -104,7 +104,8 @@ class Problems:
             listed.counts.append([("Contract not judged yet", "open")])
         if run and run.findings:
             _add_findings(listed, run)
-        diagnostics = yield from find_diagnostics(feed.loader, [run.trace] if run else [], settled=settled)
+        traces, torn_lines = [run.trace] if run else [], feed.loader.torn_lines()
+        diagnostics = yield from find_diagnostics(feed.forest, traces, torn_lines, settled=settled)
         if run and (unattached := run.trace.unattached_count):
             listed.counts.append([(f"Unattached {unattached:,}", "warning" if run.is_settled else "muted")])
         _add_diagnostics(listed, diagnostics.faults, "Diagnostics", {}, "warning")

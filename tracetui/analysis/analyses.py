@@ -1,0 +1,53 @@
+"""The analyses of an input's runs, for a caller that must not wait."""
+
+from collections.abc import Iterable, Iterator
+
+from tracetui.analysis.trace_analysis import TraceAnalysis
+from tracetui.model.batches import in_batches
+from tracetui.model.forest import Forest
+from tracetui.model.index import Run
+from tracetui.model.loader import Loader
+from tracetui.model.trace import Trace
+
+_REMEMBERED = 256
+
+
+class Analyses:
+    def __init__(self, loader: Loader) -> None:
+        self.loader, self.forest = loader, loader.forest
+        self._latest: dict[Trace, TraceAnalysis] = {}
+
+    def of(self, trace: Trace) -> TraceAnalysis:
+        """Of a run in memory. It is the same one for as long as the run does not change."""
+        analysis = self._latest.pop(trace, None)
+        if analysis is None or analysis.version != trace.version:
+            analysis = TraceAnalysis(self.forest, trace)
+            self._forget_some()
+        self._latest[trace] = analysis
+        return analysis
+
+    def each(self, runs: Iterable[Run]) -> Iterator[TraceAnalysis | None]:
+        """None is a pause. Each is good until the next, and a run that its file has lost is left out."""
+        residents = self.loader.residents
+        for batch in in_batches(self.loader, runs):
+            if batch.blocks is None:
+                for run in map(self.loader.index.by_id.__getitem__, batch.ids):
+                    with residents.using(run):
+                        yield from residents.bring(run)
+                        trace = self.forest.by_id.get(run.id)
+                        yield self.of(trace) if trace else None
+                continue
+            forest = Forest()
+            try:
+                yield from batch.assemble(forest)
+                for trace in map(forest.by_id.get, batch.ids):
+                    yield TraceAnalysis(forest, trace) if trace else None
+            finally:
+                forest.release()
+
+    def _forget_some(self) -> None:
+        index, pinned = self.loader.index, self.loader.residents.pinned
+        for at, trace in enumerate(list(self._latest), -len(self._latest)):
+            is_old = at < -_REMEMBERED and index.by_id[trace.id] not in pinned
+            if is_old or self.forest.by_id.get(trace.id) is not trace:
+                del self._latest[trace]

@@ -1,0 +1,72 @@
+"""Runs in batches, each assembled into a forest of its own, so that memory does not grow with the input."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple, Self
+
+from tracetui.jobs import Job
+from tracetui.model.assembler import Assembler, PendingLimits
+from tracetui.model.forest import Forest
+from tracetui.model.index import Run, RunIndex
+from tracetui.model.loader import Loader
+from tracetui.reading.records import RecordRange
+
+BATCH_EVENTS = 10_000
+_BATCH_BYTES = 4 * 1024 * 1024
+# Reading a block more often than this has to be paid for by a larger batch, which keeps the cost linear.
+_FREE_READS = 3
+
+
+class RunBatch(NamedTuple):
+    ids: list[str]
+    blocks: list[RecordRange] | None
+    """None for runs that are in memory."""
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks or ())
+
+    def detached(self) -> Self:
+        """With its own copy of the bytes, for another process."""
+        return self._replace(blocks=[block.detached() for block in self.blocks or ()])
+
+    def assemble(self, forest: Forest) -> Job[bool]:
+        """Returns whether the input still holds all that it did."""
+        assembler, ids, is_whole = Assembler(forest, PendingLimits()), set(self.ids), True
+        for block in self.blocks or ():
+            assembler.apply(block, events := block.events(), None, ids)
+            is_whole &= bool(events)
+            yield
+        return is_whole and len(forest.traces) == len(ids)
+
+
+def in_batches(loader: Loader, runs: Iterable[Run]) -> Iterator[RunBatch]:
+    """In the order of `runs`."""
+    reads: Counter[int] = Counter()
+    for is_resident, some in groupby(runs, loader.residents.__contains__):
+        if is_resident:
+            yield RunBatch([run.id for run in some], None)
+        else:
+            yield from _cut(loader.index, some, reads)
+
+
+def _cut(index: RunIndex, runs: Iterator[Run], reads: Counter[int]) -> Iterator[RunBatch]:
+    while True:
+        ids: list[str] = []
+        blocks: set[int] = set()
+        events = size = owed = 0.0
+        for run in runs:
+            ids.append(run.id)
+            events += run.events
+            for number in run.blocks:
+                if number not in blocks:
+                    blocks.add(number)
+                    reads[number] += 1
+                    size += index.blocks[number].size
+                    owed += len(index.blocks[number].line_numbers) * (reads[number] > _FREE_READS)
+            if (events >= BATCH_EVENTS or size >= _BATCH_BYTES) and 2 * events >= owed:
+                break
+        if not ids:
+            return
+        yield RunBatch(ids, [index.blocks[number] for number in sorted(blocks)])

@@ -1,0 +1,107 @@
+"""The runs whose spans are in memory. Each keeps up with its input until its room is needed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tracetui.jobs import Job
+from tracetui.model.assembler import Assembler, PendingLimits
+from tracetui.model.forest import Forest
+from tracetui.model.index import Run, RunIndex
+from tracetui.reading.records import Batch
+
+# Runs are assembled as they are read until this many events have been, so a small input is read once.
+ADMITTED_EVENTS = 20_000
+# Besides the largest run and those in use. About 40 MB.
+MOST_EVENTS = 200_000
+
+
+class Residents:
+    def __init__(self, index: RunIndex, forest: Forest, limits: PendingLimits, *, keeps_all: bool) -> None:
+        self.pinned: Counter[Run] = Counter()
+        """Those in use."""
+        self._index, self._forest, self._keeps_all = index, forest, keeps_all
+        self._assembler = Assembler(forest, limits)
+        self._applied: dict[Run, int] = {}
+        """How many of its blocks each has had, the least recently asked for first."""
+        self._behind: set[Run] = set()
+        self._events = self._trimmed_at = 0.0
+
+    def __contains__(self, run: Run) -> bool:
+        return run in self._applied
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._behind)
+
+    @property
+    def admits(self) -> bool:
+        return self._keeps_all or self._events < ADMITTED_EVENTS
+
+    def take(self, batch: Batch, runs: list[Run], arrived_at: float | None) -> bool:
+        """Of a batch that has just been indexed. Returns whether any of it was wanted."""
+        wanted = set()
+        for run in runs:
+            # Events without a span are faults of no run, which every view lists.
+            is_admitted = len(run.blocks) == 1 and (self.admits or not run.has_spans)
+            if is_admitted or self._applied.get(run) == len(run.blocks) - 1:
+                self._applied[run] = len(run.blocks)
+                wanted.add(run.id)
+        if wanted:
+            events = batch.records.events() if batch.is_skimmed else batch.events
+            self._assembler.apply(batch.records, events, arrived_at, wanted)
+            self._grow(len(events) * len(wanted) / len(runs))
+        else:
+            self._forest.version += 1
+        if arrived_at is not None:
+            self.evict(arrived_at)
+        return bool(wanted)
+
+    def bring(self, run: Run) -> Job[None]:
+        """If the job is dropped, `catch_up` does the rest."""
+        if run not in self._applied:
+            self._behind.add(run)
+        self._applied[run] = self._applied.pop(run, 0)
+        while run in self._behind:
+            records = self._index.blocks[run.blocks[self._applied[run]]]
+            self._applied[run] += 1
+            if self._applied[run] == len(run.blocks):
+                self._behind.remove(run)
+            self._assembler.apply(records, records.events(), None, {run.id})
+            self._grow(run.events / len(run.blocks))
+            yield
+
+    def catch_up(self) -> Job[None]:
+        while self._behind:
+            yield from self.bring(next(iter(self._behind)))
+
+    @contextmanager
+    def using(self, run: Run) -> Iterator[None]:
+        self.pinned[run] += 1
+        try:
+            yield
+        finally:
+            self.pinned -= Counter([run])
+
+    def evict(self, now: float) -> None:
+        """Give up on the live ends that have waited too long, and on the runs that were nothing else."""
+        for trace_id in self._assembler.evict(now):
+            if (run := self._index.by_id.get(trace_id)) and not run.has_spans:
+                del self._index.by_id[trace_id], self._applied[run]
+
+    def _grow(self, events: float) -> None:
+        self._events += events
+        if self._events - self._trimmed_at < MOST_EVENTS / 2 or self._keeps_all:
+            return
+        self._trimmed_at = self._events
+        spare = [run for run in self._applied if run.has_spans and run not in self.pinned]
+        # To assemble it again would be the longest wait, and it may be all that there is.
+        largest, kept, dropped = max(self._applied, key=lambda run: run.events), 0.0, set()
+        for run in reversed(spare):
+            kept += 0 if run is largest else run.events
+            if kept > MOST_EVENTS / 2 and run is not largest:
+                dropped.add(run.id)
+                del self._applied[run]
+                self._behind.discard(run)
+        if dropped:
+            self._forest.forget(dropped)

@@ -1,0 +1,68 @@
+"""Some work on each of many runs, a batch at a time and on several cores."""
+
+import gc
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+from tracetui.errors import TracetuiError
+from tracetui.jobs import finish
+from tracetui.model.batches import RunBatch, in_batches
+from tracetui.model.forest import Forest
+from tracetui.model.index import Run
+from tracetui.model.loader import Loader
+from tracetui.model.trace import Trace
+from tracetui.reading.records import forget_lines
+
+T = TypeVar("T")
+Work = Callable[[Forest, list[Trace]], Iterable[T]]
+"""It and its results may cross to another process, so they must pickle, and hold no span."""
+# Fewer are done before processes could start.
+FEWEST_SHARED = 4
+# A larger batch stays here, where its results need not all be in memory at once.
+_MOST_SENT_BYTES = 16 * 1024 * 1024
+
+
+class Visit(Protocol):
+    def __call__(self, loader: Loader, runs: Sequence[Run], work: Work[T], /) -> Iterator[T]: ...
+
+
+def visit(
+    loader: Loader,
+    runs: Sequence[Run],
+    work: Work[T],
+    workers: int = 1,
+    on_progress: Callable[[float], object] = lambda _: None,
+) -> Generator[T, None, None]:
+    """In the order of `runs`. The batches do not depend on the number of workers, so no result does."""
+    batches = list(in_batches(loader, runs))
+    outcomes: Iterable[list[T] | None] = [None] * len(batches)
+    if workers > 1 and sum(map(_is_sent, batches)) >= FEWEST_SHARED:
+        from tracetui.workers import in_order
+
+        gc.freeze()  # Or each forked worker would come to have its own copy of the index.
+        tasks = (partial(_all_of, work, batch.detached()) if _is_sent(batch) else None for batch in batches)
+        outcomes = in_order(tasks, workers)
+    for done, (batch, results) in enumerate(zip(batches, outcomes, strict=True), 1):
+        if batch.blocks is None:
+            yield from work(loader.forest, list(map(loader.forest.trace_of, batch.ids)))
+        else:
+            yield from _work_on(work, batch) if results is None else results
+        on_progress(done / len(batches))
+
+
+def _is_sent(batch: RunBatch) -> bool:
+    return 0 < batch.size <= _MOST_SENT_BYTES
+
+
+def _all_of(work: Work[T], batch: RunBatch) -> list[T]:
+    return list(_work_on(work, batch))
+
+
+def _work_on(work: Work[T], batch: RunBatch) -> Iterator[T]:
+    forest = Forest()
+    if not finish(batch.assemble(forest)):
+        raise TracetuiError("An input changed while it was being read; run the command again.")
+    yield from work(forest, [forest.by_id[id_] for id_ in batch.ids])
+    forest.release()
+    forget_lines()
