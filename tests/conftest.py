@@ -43,6 +43,14 @@ def _plain_environment(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
+def little_room(monkeypatch):
+    """A few events are enough to index runs, drop them from memory and cut them into batches."""
+    monkeypatch.setattr("tracetui.model.residents.ADMITTED_EVENTS", 4)
+    monkeypatch.setattr("tracetui.model.residents.MOST_EVENTS", 30)
+    monkeypatch.setattr("tracetui.model.batches.BATCH_EVENTS", 10)
+
+
+@pytest.fixture
 def write(tmp_path):
     """Writes records, or bytes as they are, to a new file and returns its path."""
     numbers = itertools.count()

@@ -38,11 +38,11 @@ class Feed:
 
     def assembled(self):
         """In the form of `batch.assemble`."""
-        traces = {trace.id: (trace.name, trace.status, _rows(trace)) for trace in self.forest.traces}
+        traces = {trace.id: (trace.name, trace.status, rows(trace)) for trace in self.forest.traces}
         return traces, Counter((d.code, d.trace_id, d.span_id) for d in self.findings().faults.kept)
 
 
-def _rows(trace):
+def rows(trace):
     return [
         (span.id, trace.parent_id(span), depth, span.status, span.duration_ms, trace.why_unattached(span))
         for span, depth in walk(trace.tops())

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from operator import add
@@ -84,34 +84,45 @@ class Usage:
 
     def _drop_repeats_above(self, users: list[Span]) -> Job[None]:
         """From the leaves up. A span's holder is its nearest ancestor with usage."""
-        holders = Nearest(set(users).__contains__)
-        unheard: Counter[Span | None] = Counter()
+        parents = {span for span in users if span.children}
+        holders = Nearest(parents.__contains__)
+        held: dict[Span | None, list[Span]] = defaultdict(list)
         for some in chunks(users):
-            unheard.update(map(holders.above, some))
+            for span in some:
+                held[span.parent if span.parent in parents else holders.above(span)].append(span)
             yield
-        ready = [span for span in users if span not in unheard]
-        # Per holder, for all that is counted beneath it and then for the model calls among that.
-        sums: dict[Span, Sequence[float]] = {}
-        for done, span in enumerate(ready, 1):
-            holder, amounts = holders.above(span), self.counted(span)
-            if (
-                holder
-                and holder.kind == "model" != span.kind
-                and amounts.tokens == self.counted(holder).tokens
-            ):
-                amounts = self._corrected[span] = Amounts()  # The raw request beneath a model call.
-            own = (amounts.input_tokens or 0, amounts.output_tokens or 0, amounts.cost_usd or 0)
-            below: Sequence[float] = own + (own if span.attributes.kind == "model" else (0, 0, 0))
-            if span in sums:
-                below = tuple(map(add, below, sums.pop(span)))
-            if holder:
-                sums[holder] = tuple(map(add, below, sums[holder])) if holder in sums else below
-                unheard[holder] -= 1
-                if not unheard[holder]:
-                    self._judge_holder(holder, *sums[holder])
-                    ready.append(holder)
+        from_top = [span for span in held.pop(None, ()) if span in held]
+        for done, holder in enumerate(from_top, 1):
+            from_top += filter(held.__contains__, held[holder])
             if not done % STEP:
                 yield
+        sums: dict[Span, Sequence[float]] = {}
+        for holder in reversed(from_top):
+            sums[holder] = yield from self._sums_beneath(holder, held.pop(holder), sums)
+            self._judge_holder(holder, *sums[holder])
+
+    def _sums_beneath(
+        self, holder: Span, held: list[Span], sums: dict[Span, Sequence[float]]
+    ) -> Job[Sequence[float]]:
+        """Input, output and cost of all that is counted, and then of the model calls among that."""
+        total: list[float] = [0, 0, 0, 0, 0, 0]
+        corrected, is_model = self._corrected, holder.attributes.kind == "model"
+        for done, span in enumerate(held):
+            used = corrected.get(span, span)
+            if span.attributes.kind == "model":
+                total[3] += used.input_tokens or 0
+                total[4] += used.output_tokens or 0
+                total[5] += used.cost_usd or 0
+            elif is_model and (used.tokens or 0) == self.counted(holder).tokens:
+                used = corrected[span] = Amounts()  # The raw request beneath a model call.
+            total[0] += used.input_tokens or 0
+            total[1] += used.output_tokens or 0
+            total[2] += used.cost_usd or 0
+            if span in sums:
+                total = list(map(add, total, sums.pop(span)))
+            if not done % STEP:
+                yield
+        return total
 
     def _judge_holder(self, holder: Span, *sums: float) -> None:
         any_in, any_out, any_cost, model_in, model_out, model_cost = sums
@@ -128,7 +139,7 @@ class Usage:
         kept = Amounts() if repeats_tokens else own
         if own.input_tokens is None and not any_out:
             kept = own  # Only the agent knows the output of its calls.
-        self._corrected[holder] = kept._replace(cost_usd=None if repeats_cost else own.cost_usd)
+        self._corrected[holder] = Amounts(*kept[:-1], None if repeats_cost else own.cost_usd)
 
     def _drop_repeats_beside(self, agents: list[Span], model_calls: list[Span]) -> None:
         """An agent's usage is a repeat if the model calls within its interval add up to it."""

@@ -1,6 +1,6 @@
 """Applies events to a forest, one at a time. The result does not depend on their order."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -46,6 +46,8 @@ class Assembler:
     """Each event costs O(log n): none walks up the ancestors or along the siblings."""
 
     def __init__(self, forest: Forest, limits: PendingLimits) -> None:
+        self.given_up: set[str] = set()
+        """The runs of the ends that were evicted."""
         self._forest = forest
         self._limits = limits
         self._arrived_at: float | None = None
@@ -94,8 +96,8 @@ class Assembler:
             elif type(event) is TraceInfo:
                 forest.trace_info.setdefault(trace_id, RecordRef(records, at))
 
-    def evict(self, now: float) -> Iterator[str]:
-        """Give up on the live ends that have waited too long, or are too many, and yield their runs."""
+    def evict(self, now: float) -> None:
+        """Give up on the live ends that have waited too long, or that are too many."""
         forest, live = self._forest, self._forest.live_ends
         too_old = now - self._limits.ttl_seconds
         while live and (len(live) > self._limits.most or next(iter(live.values())) <= too_old):
@@ -104,7 +106,7 @@ class Assembler:
             if key[0] not in forest.by_id:
                 forest.duplicates.pop(key[0], None)
             forest.version += 1
-            yield key[0]
+            self.given_up.add(key[0])
 
     def _begin(self, trace_id: str) -> Trace:
         trace = self._forest.by_id[trace_id] = Trace(trace_id)
@@ -248,6 +250,7 @@ class Assembler:
         forest.waiting_ends[key] = WaitingEnd(event, ref, stated)
         if self._arrived_at is not None:
             forest.live_ends[key] = self._arrived_at
+            self.evict(self._arrived_at)
 
     def _end_if_waiting(self, trace: Trace, span: Span) -> None:
         if waiting := self._forest.waiting_ends.pop((trace.id, span.id), None):

@@ -114,8 +114,3 @@ class Forest:
     def release(self) -> None:
         for trace in self.traces:
             trace.release()
-
-
-def _bare_id(trace_id: str) -> str:
-    """Without what vendors add when they show it: a prefix, capitals, the dashes of a UUID."""
-    return trace_id.lower().removeprefix("tr-").removeprefix("0x").replace("-", "")

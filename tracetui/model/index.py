@@ -67,7 +67,9 @@ class RunIndex:
     def find(self, prefix: str) -> Run:
         if (run := self.by_id.get(prefix)) and run.has_spans:
             return run
-        matches = [run for run in self.runs if run.id.startswith(prefix)]
+        matches = [run for run in self.runs if run.id.startswith(prefix)] or [
+            run for run in self.runs if _bare_id(run.id).startswith(_bare_id(prefix) or prefix)
+        ]
         if len(matches) == 1:
             return matches[0]
         if not matches:
@@ -84,3 +86,8 @@ class RunIndex:
             run.has_root, run.started_at_ms = True, at_ms
         elif at_ms is not None and (run.started_at_ms is None or at_ms < run.started_at_ms):
             run.started_at_ms = at_ms
+
+
+def _bare_id(trace_id: str) -> str:
+    """Without what vendors add when they show it: a prefix, capitals, the dashes of a UUID."""
+    return trace_id.lower().removeprefix("tr-").removeprefix("0x").replace("-", "")

@@ -85,7 +85,9 @@ class Residents:
 
     def evict(self, now: float) -> None:
         """Give up on the live ends that have waited too long, and on the runs that were nothing else."""
-        for trace_id in self._assembler.evict(now):
+        self._assembler.evict(now)
+        while self._assembler.given_up:
+            trace_id = self._assembler.given_up.pop()
             if (run := self._index.by_id.get(trace_id)) and not run.has_spans:
                 del self._index.by_id[trace_id], self._applied[run]
 

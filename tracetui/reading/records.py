@@ -16,7 +16,7 @@ from tracetui.sources.source import CHUNK_BYTES, Store
 
 # More than a window can hold.
 BATCH_EVENTS = 4096
-_decode_event = json.Decoder(Event).decode
+_decode_events = json.Decoder(Event).decode_lines
 
 
 class RecordRange(Struct, eq=False, gc=False):
@@ -37,9 +37,7 @@ class RecordRange(Struct, eq=False, gc=False):
     def events(self) -> Sequence[Event]:
         """Read again, as they were the first time. Empty if the file no longer holds them."""
         try:
-            events = (
-                self.otlp.events(self.data()) if self.otlp else list(map(_event, io.BytesIO(self.data())))
-            )
+            events = self.otlp.events(self.data()) if self.otlp else _events(self.data())
         except (ValueError, RecursionError):
             return ()
         return events if len(events) == len(self.line_numbers) else ()
@@ -101,16 +99,14 @@ def forget_lines() -> None:
     _latest_lines.cache_clear()
 
 
-def _event(line: bytes) -> Event:
+def _events(data: bytes) -> list[Event]:
     try:
-        event: Event = _decode_event(line)
+        events: list[Event] = _decode_events(data)
     except ValueError:
         # Skimming does not notice a bad byte among the keys of the metadata.
-        found = next(native.read(as_dict(decode(line))))
-        if isinstance(found, Unreadable):
-            raise
-        return found
-    return event
+        found = (each for line in io.BytesIO(data) for each in native.read(as_dict(decode(line))))
+        return [each for each in found if not isinstance(each, Unreadable)]
+    return events
 
 
 def _lines(records: RecordRange) -> list[bytes]:

@@ -1,0 +1,128 @@
+"""Large inputs: the same results from any number of workers, and no process left behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from benchmarks.generate import write as generate
+from tests.support import ROOT, SAMPLES, ended, span
+from tracetui.errors import TracetuiError
+from tracetui.workers import in_order
+
+FIXTURES = ROOT / "tests" / "fixtures"
+COMMANDS = [
+    ["list"],
+    ["list", "--json"],
+    ["list", "--group", "--where", "status:error"],
+    ["show", "--json"],
+    ["show", "--where", "tool:read_file OR error"],
+    ["show", "--markdown"],
+    ["show", "--last", "--details"],
+    ["stats", "--json"],
+    ["export"],
+    ["export", "--to", "otlp"],
+    ["check", SAMPLES / "coding_agent.contract.yaml", "--json"],
+]
+SLOW_WORK = """
+import os, time
+from functools import partial
+from tracetui.workers import in_order
+from multiprocessing import active_children
+for _ in in_order([os.getpid, *[partial(time.sleep, 100)] * 3], 2):
+    print(*(worker.pid for worker in active_children()), flush=True)
+"""
+SPAWNED = """
+import multiprocessing, sys
+from tracetui.cli.main import main
+from tracetui.model import batches, residents
+multiprocessing.set_start_method("spawn")
+batches.BATCH_EVENTS = residents.ADMITTED_EVENTS = 10
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Every format, with faults."""
+    folder = tmp_path_factory.mktemp("inputs")
+    made = [
+        generate(folder / f"{name}.jsonl", 300, "busy", name, seed)
+        for seed, name in enumerate(["events", "otlp", "otlp-lines", "jaeger"])
+    ]
+    return [
+        *made,
+        *sorted(SAMPLES.glob("*.json*")),
+        *sorted(each for each in FIXTURES.iterdir() if each.is_dir()),
+    ]
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: " ".join(map(str, command[:2]))[:14])
+def test_results_do_not_depend_on_memory_or_workers(tracetui, request, monkeypatch, inputs, command):
+    monkeypatch.setattr("tracetui.model.residents.ADMITTED_EVENTS", 10**9)
+    at_once = tracetui(*command, *inputs)
+    assert at_once.out
+    request.getfixturevalue("little_room")
+    monkeypatch.setattr("tracetui.model.batches.BATCH_EVENTS", 300)
+    for workers in "13":
+        monkeypatch.setenv("TRACETUI_WORKERS", workers)
+        found = tracetui(*command, *inputs)
+        assert (found.status, found.err) == (at_once.status, at_once.err)
+        assert found.out.splitlines() == at_once.out.splitlines()
+
+
+def test_a_span_and_failing_runs_are_found_among_batches(tracetui, write, tmp_path, little_room):
+    files = [write(span(f"span{n}-{m}", end=None, trace=f"r{n}")) for n in range(9) for m in range(10)]
+    shown = tracetui("show", *files, "--span", "span7-3", "--json").json["traces"]
+    assert [(run["traceId"], len(run["spans"])) for run in shown] == [("r7", 1)]
+    contract, folder = SAMPLES / "coding_agent.contract.yaml", tmp_path / "kept"
+    assert tracetui("check", contract, *files, write(ended("x")), "--keep-failing", folder).status == 1
+    assert sorted(len(file.read_text().splitlines()) for file in folder.iterdir()) == [1, *[10] * 9]
+
+
+def test_workers_can_be_spawned(tracetui, inputs):
+    command = ["check", str(SAMPLES / "coding_agent.contract.yaml"), *map(str, inputs[:4])]
+    environment = os.environ | {"TRACETUI_WORKERS": "2"}
+    done = subprocess.run([sys.executable, "-c", SPAWNED, *command], capture_output=True, env=environment)
+    assert (done.returncode, done.stdout.decode(), done.stderr.decode()) == tracetui(*command)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_dead_worker_is_an_error():
+    with pytest.raises(TracetuiError, match="A worker process died"):
+        list(in_order([os.getpid, die, os.getpid], 2))
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="It looks at /proc.")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_the_command(ending):
+    def is_alive(pid):
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        except OSError:
+            return False
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    code = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)" + SLOW_WORK
+    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as command:
+        workers = command.stdout.readline().split()
+        command.send_signal(ending)
+    assert len(workers) == 2
+    for _ in range(200):
+        if not any(map(is_alive, workers)):
+            return
+        time.sleep(0.05)
+    pytest.fail("A worker is still there.")
+
+
+def test_a_bad_number_of_workers_is_named(tracetui, monkeypatch, write):
+    monkeypatch.setenv("TRACETUI_WORKERS", "many")
+    result = tracetui("list", write(span("a")))
+    assert result.status == 2 and "TRACETUI_WORKERS" in result.err
