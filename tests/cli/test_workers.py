@@ -5,13 +5,17 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from benchmarks.generate import write as generate
-from tests.support import ROOT, SAMPLES, ended, span
+from tests.support import ROOT, SAMPLES, ended, jsonl, span
 from tracetui.errors import TracetuiError
+from tracetui.model.loader import Loader, read_through
+from tracetui.model.read_ahead import ReadAhead
+from tracetui.sources.inputs import Inputs
 from tracetui.workers import in_order
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -68,11 +72,32 @@ def test_results_do_not_depend_on_memory_or_workers(tracetui, request, monkeypat
     assert at_once.out
     request.getfixturevalue("little_room")
     monkeypatch.setattr("tracetui.model.batches.BATCH_EVENTS", 300)
+    monkeypatch.setattr("tracetui.model.read_ahead.FEWEST_BYTES", 0)
     for workers in "13":
         monkeypatch.setenv("TRACETUI_WORKERS", workers)
         found = tracetui(*command, *inputs)
         assert (found.status, found.err) == (at_once.status, at_once.err)
         assert found.out.splitlines() == at_once.out.splitlines()
+
+
+def test_sessions_are_read_by_workers_unless_they_repeat_another(tmp_path, monkeypatch, little_room):
+    def session(name, *turns):
+        lines = [
+            {"type": "user", "uuid": turn, "parentUuid": None, "message": {"content": "Go"}} for turn in turns
+        ]
+        (tmp_path / f"{name}.jsonl").write_bytes(jsonl(lines))
+
+    session("a", *"12345")
+    session("b", "6")
+    session("c-fork-of-b", "6", "7")
+    session("d", "8")
+    monkeypatch.setattr("tracetui.model.read_ahead.FEWEST_BYTES", 0)
+    with Loader(Inputs([str(tmp_path)])) as loader, closing(ReadAhead(loader, 2)) as ahead:
+        taken = []
+        loader.is_read_elsewhere = lambda source: taken.append(ahead(source)) or taken[-1]
+        read_through(loader)
+        assert taken == [False, True, False, True]
+        assert [run.id for run in loader.index.runs] == [*"12345678"]
 
 
 def test_a_span_and_failing_runs_are_found_among_batches(tracetui, write, tmp_path, little_room):

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -61,17 +62,18 @@ def read_inputs(
     files: Sequence[str], skip: "Sequence[Path | int]" = (), *, keeps_all: bool = False
 ) -> "Loader":
     from tracetui.cli.output import warn
-    from tracetui.model.loader import load
+    from tracetui.model.loader import Loader, read_through
+    from tracetui.model.read_ahead import ReadAhead
+    from tracetui.sources.inputs import Inputs
 
-    def show_progress(loader: "Loader") -> None:
+    def show_progress() -> None:
         if progress.is_due:
             progress.show("Reading", loader.progress())
 
-    progress = _progress()
-    try:
-        loader = load(inputs_named(files), skip, keeps_all=keeps_all, on_step=show_progress)
-    finally:
-        progress.clear()
+    progress, loader = _progress(), Loader(Inputs(inputs_named(files), skip=skip), keeps_all=keeps_all)
+    with closing(ReadAhead(loader, _worker_count())) as loader.is_read_elsewhere:
+        read_through(loader, show_progress)
+    progress.clear()
     if note := loader.passed_over():
         warn(note)
     click.get_current_context().call_on_close(loader.inputs.close)

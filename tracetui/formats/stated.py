@@ -59,7 +59,11 @@ def _figures(key: str, value: Any) -> Reading:
 def _output_signs(value: Any) -> Reading:
     """Searching the bytes first spares decoding nearly every result and reply."""
     data = bytes(value) if type(value) is Raw else msgspec.json.encode(value)
-    if b"rror" in data and failed_result(_decoded(value)):
+    if (
+        b"rror" in data
+        and (b"sError" in data or b"s_error" in data or b"status" in data)
+        and failed_result(_decoded(value))
+    ):
         return (("has_failed_result", True),)
     return (("is_cut_off", True),) if b"eason" in data and _CUT_OFF.search(data) else ()
 

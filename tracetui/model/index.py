@@ -1,5 +1,7 @@
 """Which runs there are, when they began, and in which blocks their records lie."""
 
+from typing import Self
+
 from msgspec import Struct
 
 from tracetui.errors import TracetuiError
@@ -53,6 +55,14 @@ class RunIndex:
         for run in touched:
             run.events += len(batch.events) / len(touched)
         return touched
+
+    def extend(self, other: Self) -> None:
+        """With other runs."""
+        for run in other.runs:
+            run.blocks = [number + len(self.blocks) for number in run.blocks]
+        self.blocks += other.blocks
+        self.runs += other.runs
+        self.by_id |= other.by_id
 
     def newest(self) -> Run:
         """The run that began last; among runs without times, the one that was read last."""

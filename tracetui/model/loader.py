@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -40,7 +40,10 @@ class Loader:
         self.index, self.forest = RunIndex(), Forest()
         """The forest has the runs that are in memory, and the faults that belong to no run."""
         self.residents = Residents(self.index, self.forest, limits or PendingLimits(), keeps_all=keeps_all)
-        self._spool, self._all_inputs = Spool(), AllInputs()
+        self.spool, self.all_inputs = Spool(), AllInputs()
+        self.session_folders: set[str] = set()
+        """Those in which a coding agent's session has been read."""
+        self.is_read_elsewhere: Callable[[Source], bool] = lambda _: False
         self._readers: dict[Source, Reader] = {}
         self._unreadable: set[Path] = set()
         self._was_cut_short = False
@@ -64,9 +67,12 @@ class Loader:
             self._report_unreadable()
             due = self._due(None if self._was_cut_short else changed)
             self._was_cut_short = True
-            self._all_inputs.pages.unread.update(each.name for each in due if each not in self._readers)
+            self.all_inputs.pages.unread.update(each.name for each in due if each not in self._readers)
             # Companions join the list while it is walked, and so are read in the same pass.
             for source in due:
+                if self.is_read_elsewhere(source):
+                    yield
+                    continue
                 reader = self._readers.get(source) or self._add_reader(source)
                 if not reader.done:
                     try:
@@ -82,7 +88,7 @@ class Loader:
                 if revision.is_overdue:
                     raise Rewritten(name)
             if self.inputs.follow:
-                yield from self.inputs.tidy(self._spool)
+                yield from self.inputs.tidy(self.spool)
             self._was_cut_short = False
         except OSError as error:
             raise TracetuiError(f"Cannot read {error.filename or 'the input'}: {error.strerror}.") from error
@@ -102,7 +108,7 @@ class Loader:
 
     def is_quiet(self, seconds: float = QUIET_SECONDS) -> bool:
         written_at = self.written_at()
-        return not self._spool.is_full and written_at is not None and time.time() - written_at >= seconds
+        return not self.spool.is_full and written_at is not None and time.time() - written_at >= seconds
 
     def torn_lines(self) -> Iterator[Diagnostic]:
         """The records that followed inputs end inside of, for now."""
@@ -120,13 +126,12 @@ class Loader:
 
     def empty_files(self) -> list[str]:
         """But for those beside a coding agent's sessions, where one that was never used is empty."""
-        readers = self._readers.values()
-        with_sessions = {os.path.dirname(reader.name) for reader in readers if reader.formats.owner}
         return [
             reader.name
-            for reader in readers
+            for reader in self._readers.values()
             if not reader.head and os.path.isfile(reader.source.name)
-            if reader.formats.origin.is_named or os.path.dirname(reader.name) not in with_sessions
+            if reader.formats.origin.is_named
+            or os.path.dirname(reader.source.name) not in self.session_folders
         ]
 
     def why_empty(self) -> str:
@@ -153,7 +158,7 @@ class Loader:
 
     def close(self) -> None:
         self.inputs.close()
-        self._spool.close()
+        self.spool.close()
         self.forest.release()
 
     def _due(self, changed: set[Source] | None) -> list[Source]:
@@ -163,7 +168,7 @@ class Loader:
         self._live.intersection_update(self._readers.values())
         new = dict.fromkeys(source for source in sources if source not in self._readers)
         # All names come first: a sub-agent's file stands back if its session's is among them.
-        self._all_inputs.file_names.update(os.path.basename(source.name) for source in new)
+        self.all_inputs.file_names.update(os.path.basename(source.name) for source in new)
         if changed is None:
             return list(sources)
         since = time.time() - _LIVELY_SECONDS
@@ -174,8 +179,8 @@ class Loader:
         ]
 
     def _add_reader(self, source: Source, named_by: Formats | None = None) -> Reader:
-        origin = Origin(source.name, self._all_inputs, self.inputs.is_named(source))
-        self._readers[source] = Reader(source, Formats(origin, named_by), self._spool)
+        origin = Origin(source.name, self.all_inputs, self.inputs.is_named(source))
+        self._readers[source] = Reader(source, Formats(origin, named_by), self.spool)
         return self._readers[source]
 
     def _report_unreadable(self) -> None:
@@ -189,8 +194,10 @@ class Loader:
         source, revision = reader.source, self._revisions.get(reader.source.name)
         live = reader in self._live or source.written_at() is None
         while True:
-            self._spool.make_room()
+            self.spool.make_room()
             for found in reader.read():
+                if reader.formats.owner:
+                    self.session_folders.add(os.path.dirname(source.name))
                 if revision and isinstance(found, Batch):
                     revision.add(found)
                 elif revision:
@@ -231,7 +238,7 @@ class Loader:
             self._revisions[source.name] = Revision(self._readers[source].name, runs)
         if revision := self._revisions.get(source.name):
             # Or the new version would take its own runs for copies.
-            self._all_inputs.runs -= revision.runs.union(*filter(None, map(revisable_runs, revision.batches)))
+            self.all_inputs.runs -= revision.runs.union(*filter(None, map(revisable_runs, revision.batches)))
             revision.batches.clear()
 
     def _revise(self, source: Source, revision: Revision) -> Job[None]:
@@ -249,18 +256,15 @@ class Loader:
         raise Rewritten(source.name)
 
 
-def load(
-    names: Sequence[str],
-    skip: Iterable[Path | int] = (),
-    *,
-    keeps_all: bool = False,
-    on_step: Callable[[Loader], object] = lambda _: None,
-) -> Loader:
+def load(names: Sequence[str], *, keeps_all: bool = False) -> Loader:
+    return read_through(Loader(Inputs(names), keeps_all=keeps_all))
+
+
+def read_through(loader: Loader, on_step: Callable[[], object] = lambda: None) -> Loader:
     """Read inputs to their ends. Raises `TracetuiError` if they cannot be read or hold no span."""
-    loader = Loader(Inputs(names, skip=skip), keeps_all=keeps_all)
     try:
         for _ in loader.catch_up():
-            on_step(loader)
+            on_step()
         if not loader.index.runs:
             raise TracetuiError(loader.why_empty())
     except TracetuiError:

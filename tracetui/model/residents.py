@@ -38,6 +38,9 @@ class Residents:
     def admits(self) -> bool:
         return self._keeps_all or self._events < ADMITTED_EVENTS
 
+    def stop_admitting(self) -> None:
+        self._events += ADMITTED_EVENTS
+
     def take(self, batch: Batch, runs: list[Run], arrived_at: float | None) -> bool:
         """Of a batch that has just been indexed. Returns whether any of it was wanted."""
         wanted = set()

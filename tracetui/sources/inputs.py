@@ -38,10 +38,12 @@ class Inputs:
         wake: Callable[[], None] | None = None,
         stdin: int = 0,
         skip: Iterable[Path | int] = (),
+        *,
+        are_found: bool = False,
     ) -> None:
         """Follow `names` if there is a `wake` to call on news from a pipe; else read them to their ends.
 
-        The files and folders in `skip` are not found in a folder.
+        The files and folders in `skip` are not found in a folder. With `are_found`, `names` were.
         """
         self.names = list(dict.fromkeys(names))
         self.follow = wake is not None
@@ -57,7 +59,7 @@ class Inputs:
         self.poll_seconds = POLL_SECONDS
         """How often it is worth looking at everything."""
         self._wake = wake
-        self._stdin = stdin
+        self._stdin, self._are_found = stdin, are_found
         self._skipped = identities(skip)
         self._paths = dict.fromkeys(Path(name) for name in self.names if name != STDIN)
         self._named: set[Source] = set()
@@ -75,10 +77,13 @@ class Inputs:
         self._swept_at: float | None = None
 
     def is_named(self, source: Source) -> bool:
-        return source in self._named
+        return source in self._named and not self._are_found
 
     def is_companion(self, source: Source) -> bool:
         return source in self._companions.values()
+
+    def has_companion(self, path: Path) -> bool:
+        return path in self._companions
 
     def discover(self) -> Job[set[Source] | None]:
         """Add to `sources` those that have appeared. Raises `Rewritten` on a re-run.

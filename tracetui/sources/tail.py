@@ -61,6 +61,10 @@ class Tail:
         self.finished = not data and not self._follow
         return self._text.convert(data, last=self.finished) or (data and self.read())
 
+    def pass_over(self) -> None:
+        """Another process has read it."""
+        self._offset, self.finished = self._stat.st_size, True
+
     def read_at(self, offset: int, size: int) -> bytes:
         try:
             return self._copy.read_at(offset, size) if self._copy else self._read(offset, size)
