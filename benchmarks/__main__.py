@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import commands, explorer, peer, sessions, soak
+from benchmarks import commands, explorer, large, peer, sessions, soak
 from benchmarks.bench import Figure, Traces
 
 
@@ -26,6 +26,9 @@ SECTIONS = {
         explorer.extremes,
         explorer.conversation,
         sessions.sessions,
+        large.many_runs,
+        large.ten_million,
+        large.many_sessions,
         commands.million,
         commands.shapes,
         commands.formats,
@@ -41,7 +44,7 @@ SECTIONS = {
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated traces (4 GB) here")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated traces (10 GB) here")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

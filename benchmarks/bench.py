@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from benchmarks import generate
 
 TRACETUI = str(Path(sys.executable).with_name("tracetui"))
-BARE_PASS = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json.loads(line)"
+BARE_PASS = "import json, sys\nfor name in sys.argv[1:]:\n for line in open(name, 'rb'): json.loads(line)"
 EMPTY_APP = """
 from textual.app import App
 from textual.widgets import Static
@@ -46,19 +47,37 @@ def p95(values: list[float]) -> float:
 
 
 def cost_of(argv: list, piped: Path | None = None) -> Cost:
-    """Wall time and peak memory of a whole process."""
+    """Wall time, and the peak of the memory of a process and its workers together."""
     began = time.perf_counter()
     cat = piped and subprocess.Popen(["cat", piped], stdout=subprocess.PIPE)
     process = subprocess.Popen(
         argv, stdin=cat.stdout if cat else subprocess.DEVNULL, stdout=subprocess.DEVNULL
     )
+    samples, is_done = [0.0], threading.Event()
+
+    def sample() -> None:
+        while not is_done.wait(0.1):
+            samples.append(_megabytes(process.pid))
+
+    threading.Thread(target=sample).start()
     _, status, usage = os.wait4(process.pid, 0)
+    is_done.set()
     process.returncode = os.waitstatus_to_exitcode(status)
     seconds = time.perf_counter() - began
     assert process.returncode in (0, 1), f"{argv} ended with {process.returncode}"
     if cat:
         cat.communicate()
-    return Cost(seconds, usage.ru_maxrss / 1000)
+    return Cost(seconds, max(usage.ru_maxrss / 1000, *samples))
+
+
+def _megabytes(pid: int | str) -> float:
+    """Resident, so pages that a worker shares with its parent count twice."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except OSError:
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6 + sum(map(_megabytes, children))
 
 
 def costs_of(*commands: list, rounds: int = 3) -> list[Cost]:
@@ -68,8 +87,8 @@ def costs_of(*commands: list, rounds: int = 3) -> list[Cost]:
     ]
 
 
-def bare_pass(path: Path) -> list:
-    return [sys.executable, "-c", BARE_PASS, path]
+def bare_pass(*paths: Path) -> list:
+    return [sys.executable, "-c", BARE_PASS, *paths]
 
 
 class Traces:

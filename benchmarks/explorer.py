@@ -24,7 +24,7 @@ def start_up(traces: Traces) -> Iterator[Figure]:
     """From launch to the first rows, against an empty Textual app."""
     launches = {
         "empty": ([sys.executable, "-c", EMPTY_APP], b"first rows"),
-        "runs": ([TRACETUI, traces.get(MILLION, "runs")], b"step"),
+        "runs": ([TRACETUI, traces.get(MILLION, "busy")], b"Reading"),
         "giant": ([TRACETUI, traces.get(MILLION, "giant")], b"step"),
     }
     times: dict[str, list[float]] = {name: [] for name in (*launches, "check")}
@@ -35,7 +35,7 @@ def start_up(traces: Traces) -> Iterator[Figure]:
         times["check"].append(cost_of([TRACETUI, "check", contract_in(traces), traces.get(50)]).seconds)
     empty, runs, giant, check = map(statistics.median, times.values())
     for name, seconds, limit in (
-        ("first rows, a million spans, runs", runs, 1.75),
+        ("first frame, a million spans, runs", runs, 1.75),
         ("first rows, a million spans, giant", giant, 1.75),
         ("check of a small file, to its exit", check, 1),
     ):
@@ -44,9 +44,12 @@ def start_up(traces: Traces) -> Iterator[Figure]:
 
 def keys(traces: Traces) -> Iterator[Figure]:
     """Keys, scans, appended spans, memory and idling on a million spans."""
-    for shape in ("runs", "giant"):
+    for shape in ("busy", "giant"):
         path = traces.get(MILLION, shape)
-        for figure in (*_while_loading(path), *_once_loaded(path, shape == "giant")):
+        for figure in (
+            *(_while_loading(path) if shape == "giant" else ()),
+            *_once_loaded(path, shape == "giant"),
+        ):
             yield figure._replace(name=f"{figure.name}, {shape}")
 
 

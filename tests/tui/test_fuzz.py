@@ -8,6 +8,7 @@ from textual import events
 
 from tests.support import SAMPLES, T0, ended, jsonl, started
 from tests.tui.driver import mouse
+from tracetui.analysis.analyses import Analyses
 from tracetui.contracts.loading import load_contract
 from tracetui.model.loader import load
 from tracetui.model.trace import walk
@@ -42,7 +43,8 @@ def record(chance):
     metadata = chance.choice(
         [{}, {"retryOf": other}, {"fallbackFor": other}, {"inputTokens": 7}, {"prompt": name, name: [name]}]
     )
-    whole = {"run_id": trace, "span_id": span_id, "parent_id": other, "name": name}
+    # Without a run, a followed record waits for its parent, and a cold read does not.
+    whole = {"run_id": trace or "t", "span_id": span_id, "parent_id": other, "name": name}
     return chance.choice(
         [
             started(
@@ -60,12 +62,15 @@ def record(chance):
     )
 
 
-def spans_of(forest):
-    return [(t.id, s.id, s.status, depth) for t in forest.traces for s, depth in walk(t.tops())]
+def spans_of(loader):
+    traces = (analysis.trace for analysis in Analyses(loader).each(loader.index.runs) if analysis)
+    return [(t.id, s.id, s.status, depth) for t in traces for s, depth in walk(t.tops())]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_nothing_breaks_the_screen_or_loses_a_span(explore, tmp_path, seed):
+def test_nothing_breaks_the_screen_or_loses_a_span(explore, tmp_path, request, seed):
+    if seed % 3:
+        request.getfixturevalue("little_room")
     chance, path = random.Random(seed), tmp_path / "run.jsonl"
     contract = load_contract(SAMPLES / "coding_agent.contract.yaml") if seed % 2 else None
     ui = explore(path, contract=contract)
@@ -106,4 +111,4 @@ def test_nothing_breaks_the_screen_or_loses_a_span(explore, tmp_path, seed):
         assert not UNSAFE.search("".join(lines))
     ui.settle().settle()
     with load([str(path)]) as cold:
-        assert spans_of(state.feed.forest) == spans_of(cold.forest)
+        assert spans_of(state.feed.loader) == spans_of(cold)

@@ -12,8 +12,6 @@ class Pages:
     """Shared by all inputs, since each page may be a file of its own."""
 
     def __init__(self) -> None:
-        self.unread: set[str] = set()
-        """The sources that may yet hold a page."""
         self._promises: dict[str, int] = {}
         self._last_pages: set[str] = set()
         self._numbers: dict[tuple[float, float | None], set[float]] = {}

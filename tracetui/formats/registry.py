@@ -84,7 +84,6 @@ class Formats:
         self._last_keys: tuple[str, ...] | None = None
         self._offered_to = self._formats
         self._logs, self._parents_run = Logs(origin, None), ParentsRun()
-        origin.inputs.pages.unread.add(origin.name)
         self._own_wrapper_keys = [key for entry in FORMATS for key in getattr(entry, "WRAPPER_KEYS", ())]
         self.telling_keys = {*self._own_wrapper_keys, *_COMMON_WRAPPER_KEYS, *_SPAN_ID_KEYS, *_RECORD_KEYS}
         """The keys that `wrapper_key` looks at."""
@@ -106,7 +105,6 @@ class Formats:
                     found = format_.read(record, line)
                     if format_.has_whole_source:
                         self.owner, self.origin.has_other_records = format_, True
-                        self.origin.inputs.pages.unread.discard(self.origin.name)
                 else:
                     found, self.origin.has_other_records = format_.read(record), True
                 return self._parents_run.place(found, line)
@@ -116,11 +114,7 @@ class Formats:
         return [held for format_ in self._in_use.values() for held in format_.pause()]
 
     def end(self) -> list[HeldEvent]:
-        self.origin.inputs.pages.unread.discard(self.origin.name)
         events = [held for format_ in self._in_use.values() for held in format_.end()]
-        if not self.origin.inputs.pages.unread and (missing := self.origin.inputs.pages.missing()):
-            source, line, complaint = missing
-            events.append(HeldEvent(line if source == self.origin.name else 1, complaint))
         return [*events, *self._parents_run.end()]
 
     def unfinished(self) -> HeldEvent | None:

@@ -46,7 +46,7 @@ class Loader:
         self.is_read_elsewhere: Callable[[Source], bool] = lambda _: False
         self._readers: dict[Source, Reader] = {}
         self._unreadable: set[Path] = set()
-        self._was_cut_short = False
+        self._was_cut_short = self._lacks_a_page = False
         self._revisable: dict[Source, set[str] | None] = {}
         """The runs of each followed source that has given nothing but revisable spans."""
         self._revisions: dict[str, Revision] = {}
@@ -67,7 +67,6 @@ class Loader:
             self._report_unreadable()
             due = self._due(None if self._was_cut_short else changed)
             self._was_cut_short = True
-            self.all_inputs.pages.unread.update(each.name for each in due if each not in self._readers)
             # Companions join the list while it is walked, and so are read in the same pass.
             for source in due:
                 if self.is_read_elsewhere(source):
@@ -87,6 +86,7 @@ class Loader:
             for name, revision in self._revisions.items():
                 if revision.is_overdue:
                     raise Rewritten(name)
+            self._report_missing_page()
             if self.inputs.follow:
                 yield from self.inputs.tidy(self.spool)
             self._was_cut_short = False
@@ -188,6 +188,15 @@ class Loader:
             self._unreadable.add(path)
             name, why = str(path).encode(errors="replace").decode(), self.inputs.unreadable[path]
             self.forest.report(Diagnostic("bad_line", None, None, name, 1, f"It cannot be opened: {why}."))
+            self.forest.version += 1
+
+    def _report_missing_page(self) -> None:
+        """Once no input can bring it any more."""
+        missing = None if self._lacks_a_page else self.all_inputs.pages.missing()
+        if missing and all(reader.done for reader in self._readers.values()):
+            name, line, complaint = missing
+            self._lacks_a_page, file = True, name.encode(errors="replace").decode()
+            self.forest.report(Diagnostic("partial_input", None, None, file, line, complaint.message))
             self.forest.version += 1
 
     def _drain(self, reader: Reader, clock: Callable[[], float]) -> Job[None]:

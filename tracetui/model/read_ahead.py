@@ -51,7 +51,6 @@ class ReadAhead:
             block.store, block.offset = loader.spool, loader.spool.append(block.data())
         loader.index.extend(session.runs)
         loader.all_inputs.runs |= session.claimed_ids
-        loader.all_inputs.pages.unread.discard(source.name)
         loader.session_folders.add(os.path.dirname(source.name))
         loader.forest.diagnostics.update(session.faults)
         for read in (source, *map(loader.inputs.add_companion, session.companions)):
@@ -69,7 +68,6 @@ class ReadAhead:
             session.claimed_ids & loader.all_inputs.runs
             or session.runs.by_id.keys() & loader.index.by_id.keys()
             or any(map(loader.inputs.has_companion, session.companions))
-            or loader.all_inputs.pages.missing()
         )
 
     def _read(self, sources: list[Source]) -> Generator[_Session | None, None, None]:

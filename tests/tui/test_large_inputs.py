@@ -1,0 +1,63 @@
+"""The explorer on more runs than it keeps in memory."""
+
+import pytest
+
+from tests.support import jsonl, span
+from tests.tui.driver import aged
+
+pytestmark = pytest.mark.usefixtures("little_room")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Twenty runs in a file each. Run 7 fails, and has the slowest span."""
+    for number in range(20):
+        at, trace = 1000 * number, f"run{number:02}"
+        status, length = ("error", 900) if number == 7 else ("ok", 10)
+        root = span("a", None, at, at + length, status, name="agent", kind="run", trace=trace)
+        steps = [
+            span(f"s{number}-{n}", "a", at, at + length, status, name="fetch", trace=trace) for n in range(3)
+        ]
+        (path := tmp_path / f"{trace}.jsonl").write_bytes(jsonl(root, *steps))
+        aged(path)
+    return tmp_path
+
+
+def test_every_run_can_be_reached_with_few_in_memory(explore, folder):
+    ui = explore(folder, last=True)
+    assert ui.run_id == "run19" and "run 20/20" in ui.text
+    seen = [ui.press("[").run_id for _ in range(20)]
+    assert seen == [f"run{number:02}" for number in (*range(18, -1, -1), 19)]
+    assert len(ui.state.feed.forest.traces) < 10 and len(ui.rows) == 4
+
+
+def test_the_table_the_statistics_and_a_comparison_see_all_runs(explore, folder):
+    ui = explore(folder)
+    assert "20 runs" in ui.headline and "1 failed" in ui.headline
+    assert ui.press("enter").run_id == "run07"
+    assert "19 clean runs" in ui.press("D").text
+    assert " 60 " in ui.press("escape ] s a").line_with("tool ")
+    assert ui.press("enter").run_id == "run07"
+
+
+def test_a_span_is_found_in_a_run_that_is_not_in_memory(explore, folder):
+    ui = explore(folder, span_id="s11-2")
+    assert (ui.run_id, ui.cursor) == ("run11", "s11-2")
+
+
+def test_no_older_run_is_shown_while_loading(explore, folder):
+    ui, opened = explore(folder, last=True, settle=False), set()
+    ui.state.feed.poll(ui.state.scheduler)
+    ui.state.scheduler.cancel(ui.state.feed)
+    for _ in ui.state.feed._catch_up():
+        if len(ui.state.feed.runs) > 1:
+            ui.do(ui.state.update)
+            opened.add(ui.state.run and ui.run_id)
+    assert opened <= {None} and ui.settle().run_id == "run19"
+
+
+def test_a_run_that_its_file_has_lost_is_said_to_be_gone(explore, folder):
+    ui = explore(folder, last=True)
+    (folder / "run18.jsonl").write_bytes(b"")
+    ui.do(lambda: ui.state.open_run("run18"))
+    assert ui.run_id == "run19" and "no longer in its file" in ui.state.notice[0][0]
