@@ -54,8 +54,11 @@ def many_sessions(traces: Traces) -> Iterator[Figure]:
 
 
 def newest_run(path: Path) -> Cost:
+    """The time is to its rows, and the memory that of the whole load."""
     with Session([TRACETUI, path]) as session:
-        seconds = session.written_at(b"following", b"Span") - session.began
+        seconds = session.written_at(b"Span") - session.began
+        while "following" not in session.catch_up():
+            session.rest(0.1)
         session.rest(0.5)
         return Cost(seconds, session.megabytes())
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from benchmarks import generate, transcripts
 from tests.support import jsonl, span
 from tests.tui.driver import aged
+from tracetui.model.loader import load
 
 pytestmark = pytest.mark.usefixtures("little_room")
 
@@ -61,3 +63,28 @@ def test_a_run_that_its_file_has_lost_is_said_to_be_gone(explore, folder):
     (folder / "run18.jsonl").write_bytes(b"")
     ui.do(lambda: ui.state.open_run("run18"))
     assert ui.run_id == "run19" and "no longer in its file" in ui.state.notice[0][0]
+
+
+@pytest.mark.parametrize("form", ["events", "otlp-lines", "session"])
+def test_the_newest_run_comes_first_and_the_cursor_survives_the_load(explore, tmp_path, monkeypatch, form):
+    monkeypatch.setattr("tracetui.model.newest_first.FEWEST_BYTES", 0)
+    path = tmp_path / "runs.jsonl"
+    transcripts.write(path, 10**6, 1) if form == "session" else generate.write(path, 2000, "busy", form)
+    ui = explore(path, settle=False)
+    ui.state.feed.poll(ui.state.scheduler)
+    while not ui.state.feed.loader.index.provisional:
+        ui.state.scheduler.step()
+    early = ui.do(ui.state.update).press("g j j", settle=False).state.run
+    assert ui.state.feed.is_loading and early.span is not early.trace.first
+    seen = [(span.id, span.status, span.ref.line) for span in early.trace.spans]
+    run = ui.settle().state.run
+    assert run is not early and run.trace.id == ui.state.feed.loader.index.newest().id
+    assert [(span.id, span.status, span.ref.line) for span in run.trace.spans] == seen
+    assert run.span.id == early.span.id
+    with load([str(path)]) as cold:
+        assert [each.id for each in ui.state.feed.runs] == [each.id for each in cold.index.runs]
+
+
+def test_files_that_hold_no_trace_are_mentioned(explore, folder):
+    (folder / "package.json").write_text('{"version": "1"}\n')
+    assert "Passed over" in explore(folder, last=True).state.notice[0][0]

@@ -1,7 +1,7 @@
 """The calls of one operation, searched for one that followed a failure."""
 
 from bisect import bisect_left
-from operator import attrgetter
+from operator import attrgetter, eq
 
 from tracetui.analysis.call_inputs import CallInputs
 from tracetui.analysis.links import Links
@@ -27,8 +27,10 @@ class LaterCalls:
         self._read_up_to = 0
 
     def sort(self) -> None:
-        # Among calls that began together, an id is no reason to choose.
-        self.spans.sort(key=lambda span: (span.sort_key, span.finish_key, span.status, span.id))
+        self.spans.sort(key=_START)
+        if any(map(eq, map(_START, self.spans), map(_START, self.spans[1:]))):
+            # Among calls that began together, an id is no reason to choose.
+            self.spans.sort(key=lambda span: (span.sort_key, span.finish_key, span.status, span.id))
 
     def next_after(self, failed: Span) -> Span | None:
         """The first call to begin once `failed` had ended, of those that follow no other failure."""

@@ -60,10 +60,9 @@ class _Linker:
         labels = {span.label for span in spans}
         for some in chunks(self._trace.spans):
             for span in self._calls.only_calls(some):
-                kind, label, _ = operation(span)
-                if label in labels:
+                if span.label in labels:
                     self._peers[self._key(span)].spans.append(span)
-                if kind == "model":
+                if span.attributes.kind == "model":
                     self._model_calls.append(span)
             yield
         for peers in self._peers.values():

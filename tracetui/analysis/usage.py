@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from operator import add
 from typing import NamedTuple
 
 from tracetui.analysis.ancestry import Nearest
@@ -30,7 +29,11 @@ class Amounts(NamedTuple):
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
+_NOTHING = Amounts()
 _NO_PARTS = (None, None, None)
+_Sums = tuple[float, ...]
+"""Input, output and cost of all that is counted beneath a span, and then of the model calls among that."""
+_NO_SUMS: _Sums = (0,) * 6
 
 
 class Usage:
@@ -56,10 +59,10 @@ class Usage:
 
     def _add(self, spans: Sequence[Span]) -> None:
         # Column by column, which is several times quicker than an object per span.
-        corrected = (
-            [self._corrected[span] for span in spans if span in self._corrected] if self._corrected else []
-        )
-        spans = [span for span in spans if span not in self._corrected] if corrected else spans
+        corrected: list[Amounts] = []
+        if self._corrected:
+            corrected = [self._corrected[span] for span in spans if span in self._corrected]
+            spans = [span for span in spans if span not in self._corrected]
         parts = [span.token_parts for span in spans if span.token_parts]
         columns = (
             [span.input_tokens for span in spans],
@@ -67,7 +70,7 @@ class Usage:
             *(zip(*parts, strict=True) if parts else ((), (), ())),
             [span.cost_usd for span in spans],
         )
-        others = zip(self.total, *corrected, strict=True)
+        others = zip(self.total, *(each for each in corrected if each is not _NOTHING), strict=True)
         self.total = Amounts._make(map(_sum, columns, others))
 
     def _merge_calls(self, calls: Calls) -> None:
@@ -96,33 +99,36 @@ class Usage:
             from_top += filter(held.__contains__, held[holder])
             if not done % STEP:
                 yield
-        sums: dict[Span, Sequence[float]] = {}
+        sums: dict[Span, _Sums] = {}
+        done = 0
         for holder in reversed(from_top):
-            sums[holder] = yield from self._sums_beneath(holder, held.pop(holder), sums)
-            self._judge_holder(holder, *sums[holder])
+            spans, total = held.pop(holder), _NO_SUMS
+            for start in range(0, len(spans), STEP):
+                total = self._add_beneath(holder, some := spans[start : start + STEP], sums, total)
+                if (done := done + len(some)) >= STEP:
+                    done = 0
+                    yield
+            sums[holder] = total
+            self._judge_holder(holder, *total)
 
-    def _sums_beneath(
-        self, holder: Span, held: list[Span], sums: dict[Span, Sequence[float]]
-    ) -> Job[Sequence[float]]:
-        """Input, output and cost of all that is counted, and then of the model calls among that."""
-        total: list[float] = [0, 0, 0, 0, 0, 0]
-        corrected, is_model = self._corrected, holder.attributes.kind == "model"
-        for done, span in enumerate(held):
+    def _add_beneath(self, holder: Span, spans: list[Span], sums: dict[Span, _Sums], total: _Sums) -> _Sums:
+        any_in, any_out, any_cost, model_in, model_out, model_cost = total
+        corrected, is_model, deeper = self._corrected, holder.attributes.kind == "model", []
+        for span in spans:
             used = corrected.get(span, span)
             if span.attributes.kind == "model":
-                total[3] += used.input_tokens or 0
-                total[4] += used.output_tokens or 0
-                total[5] += used.cost_usd or 0
+                model_in += used.input_tokens or 0
+                model_out += used.output_tokens or 0
+                model_cost += used.cost_usd or 0
             elif is_model and (used.tokens or 0) == self.counted(holder).tokens:
-                used = corrected[span] = Amounts()  # The raw request beneath a model call.
-            total[0] += used.input_tokens or 0
-            total[1] += used.output_tokens or 0
-            total[2] += used.cost_usd or 0
-            if span in sums:
-                total = list(map(add, total, sums.pop(span)))
-            if not done % STEP:
-                yield
-        return total
+                used = corrected[span] = _NOTHING  # The raw request beneath a model call.
+            any_in += used.input_tokens or 0
+            any_out += used.output_tokens or 0
+            any_cost += used.cost_usd or 0
+            if span.children and span in sums:
+                deeper.append(sums.pop(span))
+        total = any_in, any_out, any_cost, model_in, model_out, model_cost
+        return tuple(map(sum, zip(total, *deeper, strict=True))) if deeper else total
 
     def _judge_holder(self, holder: Span, *sums: float) -> None:
         any_in, any_out, any_cost, model_in, model_out, model_cost = sums
@@ -136,10 +142,10 @@ class Usage:
             repeats_cost = bool(model_cost) and (repeats_tokens or same_cost)
         else:
             repeats_tokens, repeats_cost = bool(any_in or any_out), bool(any_cost)
-        kept = Amounts() if repeats_tokens else own
-        if own.input_tokens is None and not any_out:
-            kept = own  # Only the agent knows the output of its calls.
-        self._corrected[holder] = Amounts(*kept[:-1], None if repeats_cost else own.cost_usd)
+        # Only the agent knows the output of its calls, if they state none.
+        is_kept = not repeats_tokens or (own.input_tokens is None and not any_out)
+        kept, cost = own if is_kept else _NOTHING, None if repeats_cost else own.cost_usd
+        self._corrected[holder] = kept if kept.cost_usd == cost else kept._replace(cost_usd=cost)
 
     def _drop_repeats_beside(self, agents: list[Span], model_calls: list[Span]) -> None:
         """An agent's usage is a repeat if the model calls within its interval add up to it."""

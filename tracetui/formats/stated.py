@@ -102,9 +102,9 @@ def stated_in(metadata: dict[str, Any]) -> Stated | None:
             continue
         if reader is _INPUT:
             reading = _HAS_INPUT
-        elif type(value) is Raw and len(value) <= _MEMO_BYTES:
-            reading = reader.of_json[bytes(value)]
-        elif type(value) is int or (type(value) is str and len(value) <= _MEMO_BYTES):
+        elif (kind := type(value)) is Raw and len(value) <= _MEMO_BYTES:
+            reading = reader.of_json[b"" + value]  # Twice as quick as `bytes`.
+        elif kind is int or (kind is str and len(value) <= _MEMO_BYTES):
             reading = reader.of_value[value]
         else:
             reading = reader.read(value)

@@ -12,8 +12,8 @@ from tracetui.model.index import Run, RunIndex
 from tracetui.model.loader import Loader
 from tracetui.reading.records import RecordRange
 
-BATCH_EVENTS = 10_000
-_BATCH_BYTES = 4 * 1024 * 1024
+BATCH_EVENTS = 6_000
+_BATCH_BYTES = 2 * 1024 * 1024
 # Reading a block more often than this has to be paid for by a larger batch, which keeps the cost linear.
 _FREE_READS = 3
 

@@ -18,13 +18,18 @@ class Run(Struct, eq=False, gc=False):
 
     id: str
     blocks: list[int]
-    """Places in `RunIndex.blocks`. Their number changes whenever the run does."""
+    """Places in `RunIndex.blocks`."""
     events: float = 0
     """Roughly: the runs of a block count as sharing it equally."""
     has_spans: bool = False
     has_root: bool = False
     started_at_ms: float | None = None
     """The start of its earliest root, so that one absurd time deeper down does not make it the oldest."""
+
+    @property
+    def version(self) -> int:
+        """Changes whenever the run does."""
+        return self.blocks[-1] if self.blocks else -1
 
 
 def recency(run: Run) -> float:
@@ -38,6 +43,8 @@ class RunIndex:
         """Those with spans, in order of first appearance."""
         self.by_id: dict[str, Run] = {}
         """Also those of which only ends and other events have come."""
+        self.provisional: Run | None = None
+        """One that was read ahead of its turn, and perhaps only in part."""
 
     def add(self, batch: Batch) -> list[Run]:
         """Returns the runs that the batch has events of."""

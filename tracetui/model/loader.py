@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -30,6 +31,7 @@ from tracetui.sources.tail import Rewritten
 QUIET_SECONDS = 300
 # A session that was written this recently may be about to find a sub-agent's file.
 _LIVELY_SECONDS = 10
+_TRACE_ID = attrgetter("trace_id")
 
 
 class Loader:
@@ -86,6 +88,7 @@ class Loader:
             for name, revision in self._revisions.items():
                 if revision.is_overdue:
                     raise Rewritten(name)
+            self.residents.withdraw_provisional()
             self._report_missing_page()
             if self.inputs.follow:
                 yield from self.inputs.tidy(self.spool)
@@ -238,6 +241,8 @@ class Loader:
                 runs |= more
             else:
                 self._revisable[source] = None
+        if (early := self.index.provisional) and early.id in map(_TRACE_ID, batch.events):
+            self.residents.withdraw_provisional()
         return self.residents.take(batch, self.index.add(batch), arrived_at)
 
     def _await_revision(self, source: Source) -> None:

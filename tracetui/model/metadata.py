@@ -15,17 +15,22 @@ def apply_stated(span: Span, stated: Stated, *, only_if_more: bool = False) -> N
         span.attributes = with_attribute(span.attributes, field, value)
     if not (figures := stated.figures):
         return
-    if "lone" in figures and len(figures) == 1 and "embed" in f"{span.name} {span.model}".lower():
-        figures = {"input": figures["lone"]}
-    if "input" not in figures and span.input_tokens is not None and not span.token_parts:
-        figures = {"input": span.input_tokens, **figures}
+    if "input" not in figures:
+        if figures.keys() == {"lone"} and "embed" in f"{span.name} {span.model}".lower():
+            figures = {"input": figures["lone"]}
+        elif span.input_tokens is not None and not span.token_parts:
+            figures = {"input": span.input_tokens, **figures}
     tokens_in, tokens_out, parts = whole_counts(figures)
     if only_if_more and (tokens_in or 0) + (tokens_out or 0) <= (span.tokens or 0):
         return
-    span.input_tokens = span.input_tokens if tokens_in is None else tokens_in
-    span.output_tokens = span.output_tokens if tokens_out is None else tokens_out
-    span.token_parts = parts or span.token_parts
-    span.cost_usd = figures.get("cost", span.cost_usd)
+    if tokens_in is not None:
+        span.input_tokens = tokens_in
+    if tokens_out is not None:
+        span.output_tokens = tokens_out
+    if parts:
+        span.token_parts = parts
+    if "cost" in figures:
+        span.cost_usd = figures["cost"]
 
 
 def apply_metadata(span: Span, metadata: dict[str, Any]) -> None:

@@ -62,7 +62,7 @@ class Residents:
 
     def bring(self, run: Run) -> Job[None]:
         """If the job is dropped, `catch_up` does the rest."""
-        if run not in self._applied:
+        if run not in self._applied and run.blocks:
             self._behind.add(run)
         self._applied[run] = self._applied.pop(run, 0)
         while run in self._behind:
@@ -85,6 +85,19 @@ class Residents:
             yield
         finally:
             self.pinned -= Counter([run])
+
+    def withdraw_provisional(self) -> None:
+        """Its spans stay linked, since they may be on screen until the real ones take their place."""
+        if run := self._index.provisional:
+            self._index.provisional = None
+            self._index.runs.remove(run)
+            run.blocks, run.events, run.started_at_ms = [], 0, None
+            run.has_spans = run.has_root = False
+            self._applied.pop(run, None)
+            self._behind.discard(run)
+            self._forest.by_id.pop(run.id, None)
+            self._forest.forget({run.id})
+            self._forest.version += 1
 
     def evict(self, now: float) -> None:
         """Give up on the live ends that have waited too long, and on the runs that were nothing else."""

@@ -32,7 +32,7 @@ class RunHeader(Pane, can_focus=False):
         left: list[Line] = [[(" " + source, "accent bold"), (others, "accent")], self._input_state()]
         right: list[Line] = []
         if run and state.overview is None:
-            if (count := len(feed.runs)) > 1:
+            if (count := len(feed.runs)) > 1 and not feed.is_loading:
                 left.append(
                     [("run ", "muted"), (f"{state.rank(run.trace.id):,}", ""), (f"/{count:,}", "muted")]
                 )

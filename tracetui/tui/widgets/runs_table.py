@@ -17,6 +17,8 @@ from tracetui.view.text import Line, clip
 
 _NEXT_GROUPING: dict[Grouping | None, Grouping | None] = {"cause": "session", "session": None, None: "cause"}
 _REMEMBERED_TEXTS = 2000
+# Measuring all runs can take long, and these are on show meanwhile.
+_ENOUGH_FOR_COLUMNS = 100
 
 
 class RunsTable(Table[RunRow]):
@@ -33,9 +35,9 @@ class RunsTable(Table[RunRow]):
         self._unfolded: set[object] = set()
         self._folded: set[object] = set()
         self._texts: dict[str, tuple[int, RunRow]] = {}
-        """By run: how many blocks it had, and its row with the goal and the headline."""
+        """By run: its version, and its row with the goal and the headline."""
         self._known: dict[str, tuple[int, RunRow | None]] = {}
-        """By run: how many blocks it had, and its row if it matches."""
+        """By run: its version, and its row if it matches."""
         self._known_for: object = None
         self._has_goals = False
 
@@ -93,15 +95,15 @@ class RunsTable(Table[RunRow]):
         index, stale = self.state.feed.loader.index, []
         for some in chunks(index.runs[::-1]):
             for run in some:
-                blocks, row = self._known.get(run.id, (0, None))
-                if blocks != len(run.blocks):
+                version, row = self._known.get(run.id, (None, None))
+                if version != run.version:
                     stale.append(run)
                 elif row:
                     into.append(row)
             yield
         search = self.search_query and Search(self.search_query)
         # Counted beforehand, so that a run which grows meanwhile is looked at again.
-        sizes = {run.id: len(run.blocks) for run in stale}
+        versions = {run.id: run.version for run in stale}
         for analysis in self.state.analyses.each(stale):
             if analysis:
                 row = None
@@ -109,10 +111,15 @@ class RunsTable(Table[RunRow]):
                     yield from analysis.prepare("summary")
                     yield from analysis.prepare(*["outline"] * bool(analysis.ending.fatal))
                     into.append(row := row_of(analysis, [self._grouping]))
-                self._known[analysis.trace.id] = sizes[analysis.trace.id], row
+                    if len(into) == _ENOUGH_FOR_COLUMNS and self.columns is RUN_COLUMNS:
+                        self._choose_columns(into)
+                self._known[analysis.trace.id] = versions[analysis.trace.id], row
             yield
         self.state.overview = tally(into)
-        self.columns = screen_columns(into, index.by_id)
+        self._choose_columns(into)
+
+    def _choose_columns(self, rows: list[RunRow]) -> None:
+        self.columns = screen_columns(rows, self.state.feed.loader.index.by_id)
         title = self.sorted_by.title
         self.sorted_by = next((each for each in self.columns if each.title == title), self.sorted_by)
         self._widths = None
@@ -210,17 +217,17 @@ class RunsTable(Table[RunRow]):
 
     def _lacks_text(self, row: RunRow) -> bool:
         run = self.state.feed.loader.index.by_id.get(row.summary.trace_id)
-        return run is not None and self._texts.get(run.id, [None])[0] != len(run.blocks)
+        return run is not None and self._texts.get(run.id, [None])[0] != run.version
 
     def _read_texts(self, rows: list[RunRow]) -> Job[None]:
         if len(self._texts) > _REMEMBERED_TEXTS:
             self._texts.clear()
         runs = [self.state.feed.loader.index.by_id[row.summary.trace_id] for row in rows]
-        sizes, found = [len(run.blocks) for run in runs], {}
+        versions, found = [run.version for run in runs], {}
         for analysis in self.state.analyses.each(runs):
             if analysis:
                 yield from analysis.prepare(*TEXT_PARTS)
                 found[analysis.trace.id] = row_of(analysis, ["text", self._grouping])
             yield
-        for run, size, row in zip(runs, sizes, rows, strict=True):
-            self._texts[run.id] = size, found.get(run.id, row)
+        for run, version, row in zip(runs, versions, rows, strict=True):
+            self._texts[run.id] = version, found.get(run.id, row)

@@ -78,6 +78,7 @@ class ExplorerState:
         self._ranks: dict[str, int] = {}
         self._trace_id, self._span_id = trace_id, span_id
         self._notice_until = 0.0
+        self._has_told_of_files = False
         self._start_afresh()
 
     @property
@@ -130,6 +131,10 @@ class ExplorerState:
             act(self.run, self.run.latest.value)
             self._update_run()
         self.problems.update(self.feed, self.run, settled=self.run.is_settled if self.run else self.is_quiet)
+        if not (self.feed.is_loading or self._has_told_of_files):
+            self._has_told_of_files = True
+            if self.run and not self.notice and (note := self.feed.loader.passed_over()):
+                self.say(note)
         if time.monotonic() > self._notice_until:
             self.notice = []
 
@@ -174,7 +179,7 @@ class ExplorerState:
         """None if the run is neither in memory nor in its file any more."""
         loader = self.feed.loader
         wanted, in_memory = loader.index.by_id[trace_id], loader.forest.by_id
-        if not self.run or self.run.trace.id != trace_id:
+        if not self.run or self.run.trace is not in_memory.get(trace_id):
             with loader.residents.using(wanted):
                 for done, _ in enumerate(loader.residents.bring(wanted), 1):
                     trace = in_memory.get(trace_id)
@@ -217,19 +222,30 @@ class ExplorerState:
     def _choose_run(self) -> None:
         feed, runs = self.feed, self.feed.runs
         if runs and self._seen_version != feed.forest.version:
+            if not (self._newest and self._newest.has_spans):
+                self._newest, self._seen = runs[0], 0
             unseen = runs[max(min(self._seen, len(runs) - _RECENT_RUNS), 0) :]
-            self._newest = max(*reversed(unseen), self._newest or runs[0], key=recency)
+            self._newest = max(*reversed(unseen), self._newest, key=recency)
             self._seen, self._seen_version = len(runs), feed.forest.version
             sought = self.sought_id
             if sought is not None and (found := [run.id for run in unseen if run.id.startswith(sought)]):
                 self.sought_id = None
                 self.open_run(min(found, key=len))
+        if self.run and self.run.trace is not feed.forest.by_id.get(self.run.trace.id):
+            self._replace_provisional(self.run)
         if self._newest and self.sought_id is None and (self.is_following or self.run is None):
             # While loading, the newest so far is worth showing only if it may well stay the newest.
             is_long = len(runs) == 1 or self._newest.events > _LONG_RUN_EVENTS
-            is_due = not feed.is_loading or (self.run is None and (is_long or self.overview is not None))
+            is_wanted = self.run is None and (is_long or self.overview is not None)
+            is_due = not feed.is_loading or is_wanted or self._newest is feed.loader.index.provisional
             if is_due and not (self.run and self.run.trace.id == self._newest.id):
                 self.open_run(self._newest.id)
+
+    def _replace_provisional(self, shown: OpenRun) -> None:
+        if not self.feed.loader.index.by_id[shown.trace.id].has_spans and self._newest:
+            self.open_run(self._newest.id)
+        elif not self.feed.is_loading:
+            self.open_run(shown.trace.id, None if self.is_following else shown.span.id)
 
     def _go_to_asked_span(self, prefix: str) -> Job[None]:
         runs = (

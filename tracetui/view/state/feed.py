@@ -11,6 +11,7 @@ from tracetui.model.assembler import PendingLimits
 from tracetui.model.forest import Forest
 from tracetui.model.index import Run
 from tracetui.model.loader import Loader
+from tracetui.model.newest_first import add_newest_run
 from tracetui.sources.inputs import STDIN, Inputs
 from tracetui.sources.tail import Rewritten
 from tracetui.view.state.scheduler import Scheduler
@@ -74,7 +75,11 @@ class Feed:
     def _catch_up(self) -> Job[None]:
         self._reading_since = time.monotonic()
         try:
+            has_looked_ahead = self._has_caught_up
             for _ in self.loader.catch_up():
+                if not has_looked_ahead and self.runs[1:2]:
+                    has_looked_ahead = True
+                    yield from add_newest_run(self.loader)
                 if self.is_loading:
                     self.is_quiet = False
                     # A forest holds no garbage, and looking through it for some would stall the keys.
