@@ -1,11 +1,12 @@
 """Work on every core, with its results in order."""
 
+import gc
 import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
-from multiprocessing import active_children, parent_process
+from multiprocessing import active_children, get_context, parent_process
 from threading import Thread
 from typing import TypeVar
 
@@ -14,12 +15,15 @@ from tracetui.errors import TracetuiError
 T = TypeVar("T")
 _DEAD = "A worker process died, perhaps for lack of memory, so there is no result; try TRACETUI_WORKERS=1."
 _WATCH_SECONDS = 0.5
+# A spawned worker starts later than a forked one, but has no copy of its parent's memory.
+_MANY_TASKS = 100
 
 
-def in_order(tasks: Iterable[Callable[[], T] | None], workers: int) -> Iterator[T | None]:
-    """Calls each task in a worker. None passes through in its turn."""
+def in_order(tasks: Iterable[Callable[[], T] | None], workers: int, count: int) -> Iterator[T | None]:
+    """Calls each of `count` tasks in a worker. None passes through in its turn."""
     others = set(active_children())
-    pool = ProcessPoolExecutor(workers, initializer=_serve_parent)
+    context = get_context("spawn" if count >= _MANY_TASKS else None)
+    pool = ProcessPoolExecutor(workers, context, initializer=_serve_parent)
     pending: deque[Future[T] | None] = deque()
     started: set[object] = set()
 
@@ -34,7 +38,7 @@ def in_order(tasks: Iterable[Callable[[], T] | None], workers: int) -> Iterator[
 
     try:
         for task in tasks:
-            pending.append(pool.submit(task) if task else None)
+            pending.append(pool.submit(_run, task) if task else None)
             started.update(set(active_children()) - others)
             # Enough to keep them busy, and no more in memory.
             if len(pending) > 2 * workers:
@@ -48,6 +52,13 @@ def in_order(tasks: Iterable[Callable[[], T] | None], workers: int) -> Iterator[
         for worker in set(active_children()) - others:
             worker.kill()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _run(task: Callable[[], T]) -> T:
+    """Garbage is collected once, between tasks, when little else is there to look through."""
+    gc.disable()
+    gc.collect(0)
+    return task()
 
 
 def _serve_parent() -> None:

@@ -37,7 +37,7 @@ import os, time
 from functools import partial
 from tracetui.workers import in_order
 from multiprocessing import active_children
-for _ in in_order([os.getpid, *[partial(time.sleep, 100)] * 3], 2):
+for _ in in_order([os.getpid, *[partial(time.sleep, 100)] * 3], 2, 4):
     print(*(worker.pid for worker in active_children()), flush=True)
 """
 SPAWNED = """
@@ -122,7 +122,7 @@ def die():
 
 def test_a_dead_worker_is_an_error():
     with pytest.raises(TracetuiError, match="A worker process died"):
-        list(in_order([os.getpid, die, os.getpid], 2))
+        list(in_order([os.getpid, die, os.getpid], 2, 3))
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="It looks at /proc.")

@@ -83,7 +83,7 @@ class ReadAhead:
                 partial(_read_session, each.name, inputs.is_named(each), names) if each in sent else None
                 for each in sources
             )
-            yield from in_order(tasks, self._workers)
+            yield from in_order(tasks, self._workers, len(sent))
 
 
 def _read_session(name: str, is_named: bool, file_names: set[str]) -> _Session | None:

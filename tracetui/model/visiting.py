@@ -42,7 +42,7 @@ def visit(
 
         gc.freeze()  # Or each forked worker would come to have its own copy of the index.
         tasks = (partial(_all_of, work, batch.detached()) if _is_sent(batch) else None for batch in batches)
-        outcomes = in_order(tasks, workers)
+        outcomes = in_order(tasks, workers, len(batches))
     for done, (batch, results) in enumerate(zip(batches, outcomes, strict=True), 1):
         if batch.blocks is None:
             yield from work(loader.forest, list(map(loader.forest.trace_of, batch.ids)))

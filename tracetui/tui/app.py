@@ -113,11 +113,8 @@ class ExplorerApp(workarounds.PatchedApp, inherit_bindings=False):
     def _draw_if_due(self) -> float:
         """Returns the seconds after which to look again."""
         state, now = self.state, time.monotonic()
-        frame = (
-            _LOADING_FRAME_SECONDS
-            if state.feed.is_loading and (state.run or state.feed.runs[1:2])
-            else _FRAME_SECONDS
-        )
+        is_about_to_open = not state.run and (len(state.feed.runs) < 2 or state.feed.loader.index.provisional)
+        frame = _LOADING_FRAME_SECONDS if state.feed.is_loading and not is_about_to_open else _FRAME_SECONDS
         if (early := self._drawn_at + frame - now) > 0:
             return early
         self.explorer.update()
