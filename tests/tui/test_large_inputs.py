@@ -1,5 +1,8 @@
 """The explorer on more runs than it keeps in memory."""
 
+import gc
+import weakref
+
 import pytest
 
 from benchmarks import generate, transcripts
@@ -88,3 +91,16 @@ def test_the_newest_run_comes_first_and_the_cursor_survives_the_load(explore, tm
 def test_files_that_hold_no_trace_are_mentioned(explore, folder):
     (folder / "package.json").write_text('{"version": "1"}\n')
     assert "Passed over" in explore(folder, last=True).state.notice[0][0]
+
+
+def test_an_outdated_analysis_is_freed_at_once(explore, write):
+    path = write(span("a", end=None), span("x", "a", 1, 2, "error", name="f"), span("y", "a", 3, 4, name="f"))
+    ui = explore(path)
+    outdated = weakref.ref(ui.state.run.analysis)
+    gc.disable()
+    try:
+        with path.open("ab") as file:
+            file.write(jsonl(span("z", "a", 5, 6)))
+        assert "z" in ui.settle().settle().rows and outdated() is None
+    finally:
+        gc.enable()

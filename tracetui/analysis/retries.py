@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
 from tracetui.analysis.ancestry import Nearest
 from tracetui.analysis.call_inputs import CallInputs
@@ -51,7 +52,7 @@ class _Linker:
         self.links = Links()
         self._trace, self._calls, self._inputs = trace, calls, inputs
         self._runs = Nearest(lambda span: span.attributes.kind == "run" or span.parent is None)
-        self._peers: dict[_Key, LaterCalls] = defaultdict(lambda: LaterCalls(self.links, inputs))
+        self._peers: dict[_Key, LaterCalls] = defaultdict(partial(LaterCalls, self.links, inputs))
         self._model_calls: list[Span] = []
         self._sibling_model_calls: dict[_Scope, list[Span]] = defaultdict(list)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
 
 from tracetui.analysis.call_inputs import CallInputs
@@ -26,7 +26,7 @@ from tracetui.analysis.timing import plausible_limits, self_times
 from tracetui.analysis.usage import Usage, count_usage
 from tracetui.analysis.waits import Stretch, find_gaps
 from tracetui.jobs import Job, finish
-from tracetui.model.content import Content, content_of
+from tracetui.model.content import ContentReader, content_of
 from tracetui.model.forest import Forest
 from tracetui.model.span import Span
 from tracetui.model.trace import Trace
@@ -51,6 +51,9 @@ class TraceAnalysis:
 
     def __init__(self, forest: Forest, trace: Trace) -> None:
         self.forest, self.trace, self.version = forest, trace, trace.version
+        # No method, since the parts that hold it would then keep an outdated analysis in memory.
+        self.content: ContentReader = partial(content_of, forest, trace)
+        """Reads the input each time, so that memory does not grow with prompts."""
         self._under_way: dict[str, Job[Any]] = {}
 
     def prepare(self, *parts: str) -> Job[None]:
@@ -187,10 +190,6 @@ class TraceAnalysis:
     @cached_property
     def reasons(self) -> Reasons:
         return Reasons(self.forest, self.trace)
-
-    def content(self, span: Span) -> Content:
-        """Read from the input each time, so that memory does not grow with prompts."""
-        return content_of(self.forest, self.trace, span)
 
     def self_ms(self, span: Span) -> float | None:
         times = self.self_times
