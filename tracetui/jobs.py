@@ -12,7 +12,6 @@ from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
-U = TypeVar("U")
 Job = Generator[None, None, T]
 
 # Cheap work on this many spans takes about a millisecond.

@@ -5,14 +5,17 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from benchmarks.generate import write as generate
 from tests.support import ROOT, SAMPLES, ended, jsonl, span
+from tracetui.cli import progress
 from tracetui.errors import TracetuiError
+from tracetui.formats.spans import otlp_typed
+from tracetui.formats.values import NO_PARENT
 from tracetui.model.loader import Loader, read_through
 from tracetui.model.read_ahead import ReadAhead
 from tracetui.sources.inputs import Inputs
@@ -33,11 +36,10 @@ COMMANDS = [
     ["check", SAMPLES / "coding_agent.contract.yaml", "--json"],
 ]
 SLOW_WORK = """
-import os, time
-from functools import partial
+import time
 from tracetui.workers import in_order
 from multiprocessing import active_children
-for _ in in_order([os.getpid, *[partial(time.sleep, 100)] * 3], 2, 4):
+for _ in in_order(time.sleep, [0, 100, 100, 100], 2, 4):
     print(*(worker.pid for worker in active_children()), flush=True)
 """
 SPAWNED = """
@@ -100,6 +102,32 @@ def test_sessions_are_read_by_workers_unless_they_repeat_another(tmp_path, monke
         assert [run.id for run in loader.index.runs] == [*"12345678"]
 
 
+def test_the_index_reads_otlp_as_the_assembler_does(tracetui, inputs):
+    def placed(events):
+        return [(event.trace_id, event.timestamp_ms, event.parent_span_id in NO_PARENT) for event in events]
+
+    exported = tracetui("export", "--to", "otlp", *inputs).out.encode().splitlines()
+    recorded = [line for file in FIXTURES.rglob("*.jsonl") for line in file.read_bytes().splitlines()]
+    compared = 0
+    for line in exported + recorded:
+        with suppress(ValueError, RecursionError):
+            read = otlp_typed.read(line)
+            compared += 1
+            assert placed(otlp_typed.skim(line)) == placed(read)
+    assert compared > len(exported) / 2
+
+
+def test_progress_shows_on_a_terminal_until_output_comes(tracetui, monkeypatch, inputs, little_room):
+    for name in ("_FIRST_SECONDS", "_EVERY_SECONDS"):
+        monkeypatch.setattr(progress, name, 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = tracetui("list", inputs[0]).err
+    assert "Reading… " in shown and "Analysing… 100%" in shown and shown.endswith("\r\x1b[K")
+    monkeypatch.setattr(progress.stat, "S_ISREG", lambda _: False)
+    (meter := progress.Progress()).give_way()
+    assert not meter.is_due
+
+
 def test_a_span_and_failing_runs_are_found_among_batches(tracetui, write, tmp_path, little_room):
     files = [write(span(f"span{n}-{m}", end=None, trace=f"r{n}")) for n in range(9) for m in range(10)]
     shown = tracetui("show", *files, "--span", "span7-3", "--json").json["traces"]
@@ -116,13 +144,9 @@ def test_workers_can_be_spawned(tracetui, inputs):
     assert (done.returncode, done.stdout.decode(), done.stderr.decode()) == tracetui(*command)
 
 
-def die():
-    os.kill(os.getpid(), signal.SIGKILL)
-
-
 def test_a_dead_worker_is_an_error():
     with pytest.raises(TracetuiError, match="A worker process died"):
-        list(in_order([os.getpid, die, os.getpid], 2, 3))
+        list(in_order(signal.raise_signal, [signal.SIGINT, signal.SIGKILL], 2, 2))
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="It looks at /proc.")

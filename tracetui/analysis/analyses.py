@@ -28,10 +28,10 @@ class Analyses:
 
     def each(self, runs: Iterable[Run]) -> Iterator[TraceAnalysis | None]:
         """None is a pause. Each is good until the next, and a run that its file has lost is left out."""
-        residents = self.loader.residents
+        residents, index = self.loader.residents, self.loader.index
         for batch in in_batches(self.loader, runs):
             if batch.blocks is None:
-                for run in map(self.loader.index.by_id.__getitem__, batch.ids):
+                for run in map(index.by_id.__getitem__, batch.ids):
                     with residents.using(run):
                         yield from residents.bring(run)
                         trace = self.forest.by_id.get(run.id)
@@ -39,9 +39,12 @@ class Analyses:
                 continue
             forest = Forest()
             try:
-                yield from batch.assemble(forest)
-                for trace in map(forest.by_id.get, batch.ids):
-                    yield TraceAnalysis(forest, trace) if trace else None
+                lost = yield from batch.assemble(forest)
+                for run in map(index.by_id.__getitem__, batch.ids):
+                    is_whole = run.id in forest.by_id and lost.isdisjoint(
+                        index.blocks[at] for at in run.blocks
+                    )
+                    yield TraceAnalysis(forest, forest.by_id[run.id]) if is_whole else None
             finally:
                 forest.release()
 

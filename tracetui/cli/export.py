@@ -69,7 +69,8 @@ def command(
 
     def pieces() -> Iterator[tuple[str, bytes]]:
         nonlocal left_out
-        for found in visit(loader, runs, partial(_exported, format_, new_secret() if redact else None, keep)):
+        work = partial(_exported, format_, new_secret() if redact else None, keep)
+        for found in visit(loader, runs, work, prints=not (file or folder)):
             if isinstance(found, int):
                 left_out += found
             else:

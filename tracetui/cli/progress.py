@@ -1,5 +1,8 @@
 """A line on the terminal that says how far a long command has come."""
 
+import math
+import os
+import stat
 import sys
 import time
 
@@ -25,6 +28,12 @@ class Progress:
                 print(
                     f"{_ERASE}{what}…{f' {share:.0%}' if share else ''}", end="", file=sys.stderr, flush=True
                 )
+
+    def give_way(self) -> None:
+        """To output, which may go to this terminal, or to a pager on it."""
+        if not stat.S_ISREG(os.fstat(1).st_mode):
+            self.clear()
+            self._due_at = math.inf
 
     def clear(self) -> None:
         if self._is_shown:

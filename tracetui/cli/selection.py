@@ -85,8 +85,8 @@ def read_runs(files: Sequence[str], trace_id: str | None, last: bool) -> "tuple[
     return loader, loader.index.select(trace_id, last=last)
 
 
-def visit(loader: "Loader", runs: "Sequence[Run]", work: "Work[T]") -> Iterator[T]:
-    """On every core, and with progress."""
+def visit(loader: "Loader", runs: "Sequence[Run]", work: "Work[T]", *, prints: bool = False) -> Iterator[T]:
+    """On every core, and with progress. With `prints`, the results are printed as they come."""
     from tracetui.model import visiting
 
     progress = _progress()
@@ -94,7 +94,9 @@ def visit(loader: "Loader", runs: "Sequence[Run]", work: "Work[T]") -> Iterator[
     click.get_current_context().call_on_close(results.close)
     try:
         for result in results:
-            progress.clear()
+            if prints:
+                progress.give_way()
+                prints = False
             yield result
     finally:
         progress.clear()

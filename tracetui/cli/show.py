@@ -69,7 +69,7 @@ def command(
         form = _Tree(output.page_width(), output.is_coloured(), where, critical_path, details, span_id).of
     diagnostics, count = finish(find_diagnostics(loader.forest, [])).faults, 0
     output.write(b'{"traces":[\n' if as_json else b"")
-    for piece in visit(loader, runs, partial(_pieces, form, where, span_id)):
+    for piece in visit(loader, runs, partial(_pieces, form, where, span_id), prints=True):
         if isinstance(piece, Diagnostics):
             diagnostics.update(piece)
         elif piece is not None:

@@ -21,10 +21,10 @@ from tracetui.model.forest import Forest, WaitingEnd
 from tracetui.model.metadata import apply_metadata, apply_stated, true_status
 from tracetui.model.span import STATUS_OF, Span
 from tracetui.model.trace import Trace
-from tracetui.reading.records import BATCH_EVENTS, RecordRange, RecordRef
+from tracetui.reading.records import BLOCK_EVENTS, RecordRange, RecordRef
 
 # Spans keep their index in a block. Shared integers spare each of them two objects.
-_INDEXES = tuple(range(BATCH_EVENTS))
+_INDEXES = tuple(range(BLOCK_EVENTS))
 
 
 # Later than any time, and a whole number, so that adding to it loses nothing.

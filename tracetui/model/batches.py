@@ -31,14 +31,16 @@ class RunBatch(NamedTuple):
         """With its own copy of the bytes, for another process."""
         return self._replace(blocks=[block.detached() for block in self.blocks or ()])
 
-    def assemble(self, forest: Forest) -> Job[bool]:
-        """Returns whether the input still holds all that it did."""
-        assembler, ids, is_whole = Assembler(forest, PendingLimits()), set(self.ids), True
+    def assemble(self, forest: Forest) -> Job[set[RecordRange]]:
+        """Returns the blocks that the input no longer holds."""
+        assembler, ids, lost = Assembler(forest, PendingLimits()), set(self.ids), set()
         for block in self.blocks or ():
-            assembler.apply(block, events := block.events(), None, ids)
-            is_whole &= bool(events)
+            if events := block.events():
+                assembler.apply(block, events, None, ids)
+            else:
+                lost.add(block)
             yield
-        return is_whole and len(forest.traces) == len(ids)
+        return lost
 
 
 def in_batches(loader: Loader, runs: Iterable[Run]) -> Iterator[RunBatch]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from operator import attrgetter
 from pathlib import Path
 from typing import NoReturn, Self
@@ -54,6 +55,14 @@ class Loader:
         self._revisions: dict[str, Revision] = {}
         inputs.on_replaced = self._await_revision
         self._live: set[Reader] = set()
+
+    @classmethod
+    def apart(cls, inputs: Inputs, file_names: set[str]) -> Self:
+        """One that only indexes a part of a larger input, which has files of these names."""
+        loader = cls(inputs)
+        loader.all_inputs.file_names = file_names
+        loader.residents.stop_admitting()
+        return loader
 
     def __enter__(self) -> Self:
         return self
@@ -256,10 +265,12 @@ class Loader:
             revision.batches.clear()
 
     def _revise(self, source: Source, revision: Revision) -> Job[None]:
-        for trace_id in revision.runs:
-            yield from self.residents.bring(self.index.by_id[trace_id])
-        if not revision.continues(self.forest):
-            self._start_over(source)
+        with ExitStack() as in_use:
+            for run in map(self.index.by_id.__getitem__, revision.runs):
+                in_use.enter_context(self.residents.using(run))
+                yield from self.residents.bring(run)
+            if not revision.continues(self.forest):
+                self._start_over(source)
         del self._revisions[source.name]
         for batch in revision.batches:
             self._apply(source, batch, None)

@@ -4,11 +4,11 @@ import io
 from array import array
 
 from tracetui.jobs import Job
-from tracetui.model.index import Run, RunIndex, recency
+from tracetui.model.index import Run, RunIndex
 from tracetui.model.loader import Loader
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.streams import Stream
-from tracetui.sources.tail import Tail
+from tracetui.sources.tail import Tail, file_sizes
 
 # Less is all indexed in a moment.
 FEWEST_BYTES = 16 * 1024 * 1024
@@ -18,7 +18,7 @@ _COUNTED_BYTES = 1024 * 1024
 
 def add_newest_run(loader: Loader) -> Job[None]:
     """As a provisional run, which gives way to the real one when the loader comes to it."""
-    sizes = {each: each.progress()[1] for each in loader.inputs.sources if isinstance(each, Tail)}
+    sizes = file_sizes(loader.inputs.sources)
     if not sizes or sum(sizes.values()) < FEWEST_BYTES:
         return
     latest = max(reversed(sizes), key=Tail.written_at)
@@ -40,15 +40,13 @@ def add_newest_run(loader: Loader) -> Job[None]:
 
 def _newest_in(loader: Loader, name: str, data: bytes, *, is_whole: bool) -> Job[RunIndex | None]:
     """An index of that run alone, if it seems to be all there."""
-    with Loader(Inputs([])) as end:
+    with Loader.apart(Inputs([]), loader.all_inputs.file_names) as end:
         end.inputs.sources.append(Stream(name, lambda: io.BufferedReader(io.BytesIO(data))))
-        end.all_inputs.file_names |= loader.all_inputs.file_names
-        end.residents.stop_admitting()
         yield from end.catch_up()
         runs = end.index.runs
         if not runs or end.forest.diagnostics.counts["bad_line"]:
             return None
-        run = max(reversed(runs), key=recency)
+        run = end.index.newest()
         if not (run.has_root and (is_whole or run is not runs[0])):
             return None
         found = RunIndex()

@@ -16,7 +16,7 @@ from tracetui.model.index import RunIndex
 from tracetui.model.loader import Loader
 from tracetui.sources.inputs import Inputs
 from tracetui.sources.source import Source
-from tracetui.sources.tail import Tail
+from tracetui.sources.tail import Tail, file_sizes
 
 # Less is read before processes could start.
 FEWEST_BYTES = 16 * 1024 * 1024
@@ -71,26 +71,22 @@ class ReadAhead:
         )
 
     def _read(self, sources: list[Source]) -> Generator[_Session | None, None, None]:
-        inputs, names = self._loader.inputs, self._loader.all_inputs.file_names
-        sizes = {each: each.progress()[1] for each in sources if isinstance(each, Tail)}
+        inputs, sizes = self._loader.inputs, file_sizes(sources)
         sent = {
             each for each, size in sizes.items() if size <= _LARGEST_BYTES and not inputs.is_companion(each)
         }
         if self._workers > 1 and sum(sizes[each] for each in sent) >= FEWEST_BYTES:
             from tracetui.workers import in_order
 
-            tasks = (
-                partial(_read_session, each.name, inputs.is_named(each), names) if each in sent else None
-                for each in sources
-            )
-            yield from in_order(tasks, self._workers, len(sent))
+            work = partial(_read_session, self._loader.all_inputs.file_names)
+            tasks = ((each.name, inputs.is_named(each)) if each in sent else None for each in sources)
+            yield from in_order(work, tasks, self._workers, len(sent))
 
 
-def _read_session(name: str, is_named: bool, file_names: set[str]) -> _Session | None:
+def _read_session(file_names: set[str], file: tuple[str, bool]) -> _Session | None:
     """None for any other file, which the loader has to read with the rest."""
-    with Loader(Inputs([name], are_found=not is_named)) as loader:
-        loader.all_inputs.file_names |= file_names
-        loader.residents.stop_admitting()
+    name, is_named = file
+    with Loader.apart(Inputs([name], are_found=not is_named), file_names) as loader:
         try:
             for _ in loader.catch_up():
                 if loader.index.blocks and not loader.session_folders:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from tracetui.jobs import Job
 from tracetui.model.assembler import Assembler, PendingLimits
+from tracetui.model.diagnostics import Diagnostic
 from tracetui.model.forest import Forest
 from tracetui.model.index import Run, RunIndex
 from tracetui.reading.records import Batch
@@ -14,6 +15,7 @@ from tracetui.reading.records import Batch
 ADMITTED_EVENTS = 20_000
 # Besides the largest run and those in use. About 40 MB.
 MOST_EVENTS = 200_000
+_LOST = "The file no longer holds what it did here, so spans are missing."
 
 
 class Residents:
@@ -70,7 +72,11 @@ class Residents:
             self._applied[run] += 1
             if self._applied[run] == len(run.blocks):
                 self._behind.remove(run)
-            self._assembler.apply(records, records.events(), None, {run.id})
+            self._assembler.apply(records, events := records.events(), None, {run.id})
+            if not events:
+                self._forest.report(
+                    Diagnostic("bad_line", run.id, None, records.file, records.line_numbers[0], _LOST)
+                )
             self._grow(run.events / len(run.blocks))
             yield
 

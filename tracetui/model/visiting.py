@@ -41,8 +41,8 @@ def visit(
         from tracetui.workers import in_order
 
         gc.freeze()  # Or each forked worker would come to have its own copy of the index.
-        tasks = (partial(_all_of, work, batch.detached()) if _is_sent(batch) else None for batch in batches)
-        outcomes = in_order(tasks, workers, len(batches))
+        tasks = (batch.detached() if _is_sent(batch) else None for batch in batches)
+        outcomes = in_order(partial(_all_of, work), tasks, workers, len(batches))
     for done, (batch, results) in enumerate(zip(batches, outcomes, strict=True), 1):
         if batch.blocks is None:
             yield from work(loader.forest, list(map(loader.forest.trace_of, batch.ids)))
@@ -61,7 +61,7 @@ def _all_of(work: Work[T], batch: RunBatch) -> list[T]:
 
 def _work_on(work: Work[T], batch: RunBatch) -> Iterator[T]:
     forest = Forest()
-    if not finish(batch.assemble(forest)):
+    if finish(batch.assemble(forest)) or len(forest.traces) < len(batch.ids):
         raise TracetuiError("An input changed while it was being read; run the command again.")
     yield from work(forest, [forest.by_id[id_] for id_ in batch.ids])
     forest.release()

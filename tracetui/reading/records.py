@@ -15,7 +15,7 @@ from tracetui.reading.otlp_text import OtlpText
 from tracetui.sources.source import CHUNK_BYTES, Store
 
 # More than a window can hold.
-BATCH_EVENTS = 4096
+BLOCK_EVENTS = 4096
 _decode_events = json.Decoder(Event).decode_lines
 
 

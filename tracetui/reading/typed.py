@@ -15,7 +15,7 @@ from tracetui.formats.lenient_json import MAX_NESTING
 from tracetui.formats.spans import native, otlp_typed
 from tracetui.reading.framing import Part
 from tracetui.reading.otlp_text import OtlpText
-from tracetui.reading.records import BATCH_EVENTS, Batch, RecordRange
+from tracetui.reading.records import BLOCK_EVENTS, Batch, RecordRange
 from tracetui.sources.source import Store
 from tracetui.sources.spool import Spool
 
@@ -58,7 +58,7 @@ class TypedRoute:
         size: int,
         around: tuple[bytes, bytes] | None,
     ) -> Batch | None:
-        if not 0 < sum(map(len, requests)) <= BATCH_EVENTS:
+        if not 0 < sum(map(len, requests)) <= BLOCK_EVENTS:
             return None
         numbers = array("q", chain(*map(repeat, count(line), map(len, requests))))
         records = RecordRange(self._file, numbers, self._store, offset, size, OtlpText(around, self._spool))

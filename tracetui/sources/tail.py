@@ -2,13 +2,14 @@
 
 import io
 import os
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from tracetui.jobs import Job
 from tracetui.sources.encoding import Transcoder
 from tracetui.sources.folders import identities, identity_of
-from tracetui.sources.source import CHUNK_BYTES, Store
+from tracetui.sources.source import CHUNK_BYTES, Source, Store
 from tracetui.sources.spool import Copy, Spool
 
 # Enough to hold a timestamp or an id, which is what tells two runs of one program apart.
@@ -146,3 +147,7 @@ class Tail:
 
     def _current_stat(self) -> os.stat_result:
         return os.fstat(self._file.fileno()) if self._file else self.path.stat()
+
+
+def file_sizes(sources: Iterable[Source]) -> dict[Tail, int]:
+    return {each: each.progress()[1] for each in sources if isinstance(each, Tail)}

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from xml.etree import ElementTree
 
 from tracetui.contracts.report import Report
 from tracetui.contracts.verdict import Verdict, Violation
@@ -46,6 +45,8 @@ def summary(report: Report) -> str:
 
 def junit_xml(report: Report) -> bytes:
     """A test case for each run, and one for the input if it has lines that could not be read."""
+    from xml.etree import ElementTree
+
     cases = len(report.runs) + bool(report.unread_count)
     failures = len(report.failed_runs) + bool(report.unread_count)
     totals = {"tests": str(cases), "failures": str(failures), "errors": "0"}

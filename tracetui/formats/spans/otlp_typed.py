@@ -103,8 +103,8 @@ def read(text: bytes) -> list[SpanRecord]:
             span_id.lower() if len(span_id) == 16 else otel_id(span_id, 16),
             parent_id.lower() if parent_id and len(parent_id) == 16 else otel_id(parent_id, 16),
             span.name,
-            (span.start_time_unix_nano + 500) // 1000 / 1000,
-            (span.end_time_unix_nano + 500) // 1000 / 1000,
+            _ms(span.start_time_unix_nano),
+            _ms(span.end_time_unix_nano),
             otel.status_word(status.code) if status.code else "unset",
             status.message,
             {
@@ -124,17 +124,12 @@ def read(text: bytes) -> list[SpanRecord]:
     return records
 
 
-def skim(text: bytes) -> list[SpanStart]:
+def skim(text: bytes) -> list[SpanStart] | list[SpanRecord]:
     """Of the same spans, only their runs, starts and parents."""
+    if otel.may_be_restated(text):
+        return read(text)
     return [
-        SpanStart(
-            _TRACE_IDS[span.trace_id],
-            "",
-            "",
-            "",
-            (span.start_time_unix_nano + 500) // 1000 / 1000,
-            span.parent_span_id,
-        )
+        SpanStart(_TRACE_IDS[span.trace_id], "", "", "", _ms(span.start_time_unix_nano), span.parent_span_id)
         for span in _spans_in(text)
     ]
 
@@ -152,6 +147,10 @@ def _spans_in(text: bytes) -> list[_Span]:
     return spans
 
 
+def _ms(nanos: int) -> float:
+    return (nanos + 500) // 1000 / 1000
+
+
 def _unboxed(value: _Value) -> Any:
     if value.int_value is not None:
         return value.int_value
@@ -165,7 +164,7 @@ def _inline_events(events: tuple[_Event, ...]) -> list[InlineEvent]:
     return [
         InlineEvent(
             event.name,
-            (event.time_unix_nano + 500) // 1000 / 1000,
+            _ms(event.time_unix_nano),
             {
                 pair.key: pair.value.string_value or _unboxed(pair.value)
                 for pair in event.attributes

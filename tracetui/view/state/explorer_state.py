@@ -224,7 +224,7 @@ class ExplorerState:
         if runs and self._seen_version != feed.forest.version:
             if not (self._newest and self._newest.has_spans):
                 self._newest, self._seen = runs[0], 0
-            unseen = runs[max(min(self._seen, len(runs) - _RECENT_RUNS), 0) :]
+            unseen = runs[max(self._seen - _RECENT_RUNS, 0) :]
             self._newest = max(*reversed(unseen), self._newest, key=recency)
             self._seen, self._seen_version = len(runs), feed.forest.version
             sought = self.sought_id
