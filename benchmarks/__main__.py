@@ -44,7 +44,7 @@ SECTIONS = {
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated traces (10 GB) here")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated traces (12 GB) here")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):

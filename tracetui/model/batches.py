@@ -22,6 +22,8 @@ class RunBatch(NamedTuple):
     ids: list[str]
     blocks: list[RecordRange] | None
     """None for runs that are in memory."""
+    fullness: float = 0
+    """Below 1 if long prompts leave room for fewer events."""
 
     @property
     def size(self) -> int:
@@ -71,4 +73,4 @@ def _cut(index: RunIndex, runs: Iterator[Run], reads: Counter[int]) -> Iterator[
                 break
         if not ids:
             return
-        yield RunBatch(ids, [index.blocks[number] for number in sorted(blocks)])
+        yield RunBatch(ids, [index.blocks[number] for number in sorted(blocks)], events / BATCH_EVENTS)

@@ -17,8 +17,8 @@ from tracetui.reading.records import forget_lines
 T = TypeVar("T")
 Work = Callable[[Forest, list[Trace]], Iterable[T]]
 """It and its results may cross to another process, so they must pickle, and hold no span."""
-# Fewer are done before processes could start.
-FEWEST_SHARED = 4
+# With the events of fewer full batches than this, processes would cost more than they save.
+_FEWEST_SHARED = 4
 # A larger batch stays here, where its results need not all be in memory at once.
 _MOST_SENT_BYTES = 16 * 1024 * 1024
 
@@ -37,7 +37,7 @@ def visit(
     """In the order of `runs`. The batches do not depend on the number of workers, so no result does."""
     batches = list(in_batches(loader, runs))
     outcomes: Iterable[list[T] | None] = [None] * len(batches)
-    if workers > 1 and sum(map(_is_sent, batches)) >= FEWEST_SHARED:
+    if workers > 1 and sum(batch.fullness for batch in batches if _is_sent(batch)) >= _FEWEST_SHARED:
         from tracetui.workers import in_order
 
         gc.freeze()  # Or each forked worker would come to have its own copy of the index.
